@@ -1,0 +1,138 @@
+package modeltest
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Request is one model call, in the same terms for either API.
+type Request struct {
+	Key         string // from x-api-key or the bearer token
+	Model       string
+	Path        string
+	Stream      bool
+	Text        string   // the whole conversation: instructions, messages and tool results
+	Prompt      string   // the user's last prompt, with the text of a skill that it invoked
+	Results     []string // every tool result so far
+	SincePrompt int      // how many of Results came after Prompt
+	Tools       []string // the tools on offer, by name or else by type
+	Header      http.Header
+	Body        []byte
+
+	id string // makes the identifiers in the reply unique
+}
+
+// part is a message, a content block or an input item.
+type part struct {
+	Type, Role, Text string
+	Content, Output  parts
+}
+
+// parts reads the places where both APIs take either a string or a list.
+type parts []part
+
+func (p *parts) UnmarshalJSON(data []byte) error {
+	if data[0] != '"' {
+		return json.Unmarshal(data, (*[]part)(p))
+	}
+	*p = parts{{}}
+	return json.Unmarshal(data, &(*p)[0].Text)
+}
+
+func (p parts) text() string {
+	var texts []string
+	for _, part := range p {
+		if text := part.Text + part.Content.text() + part.Output.text(); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+func readRequest(r *http.Request) (Request, error) {
+	data, err := io.ReadAll(r.Body)
+	if err != nil {
+		return Request{}, err
+	}
+	var body struct {
+		Model                                 string
+		Stream                                bool
+		System, Instructions, Messages, Input parts
+		Tools                                 []struct{ Name, Type string }
+	}
+	if err := json.Unmarshal(data, &body); err != nil {
+		return Request{}, err
+	}
+	req := Request{
+		Key:   cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")),
+		Model: body.Model, Path: r.URL.Path, Stream: body.Stream, Header: r.Header, Body: data, id: rand.Text(),
+		Text: slices.Concat(body.System, body.Instructions, body.Messages, body.Input).text(),
+	}
+	for _, tool := range body.Tools {
+		req.Tools = append(req.Tools, cmp.Or(tool.Name, tool.Type))
+	}
+	for _, message := range slices.Concat(body.Messages, body.Input) {
+		req.read(message)
+	}
+	return req, nil
+}
+
+// injected matches what the CLIs add to a conversation in the user's name.
+var injected = regexp.MustCompile(`^\s*(<system-reminder>|<environment_context>|# AGENTS\.md instructions)`)
+
+func (r *Request) read(message part) {
+	blocks := message.Content
+	if message.Role == "" {
+		blocks = parts{message}
+	} else if message.Role != "user" {
+		return
+	}
+	var said parts
+	for _, block := range blocks {
+		switch {
+		case block.Type == "tool_result" || strings.HasSuffix(block.Type, "_call_output"):
+			r.Results = append(r.Results, parts{block}.text())
+			r.SincePrompt++
+		case block.Text != "" && !injected.MatchString(block.Text):
+			said = append(said, block)
+		}
+	}
+	if text := said.text(); strings.HasPrefix(text, "<skill>") {
+		r.Prompt += "\n" + text
+	} else if text != "" {
+		r.Prompt, r.SincePrompt = text, 0
+	}
+}
+
+var cliAgent = regexp.MustCompile(`claude-cli|codex|opencode`)
+
+// aside reports whether a CLI made this call for its own ends. Its real
+// conversation always offers a shell.
+func (r Request) aside() bool {
+	return r.shellTool() == "" && cliAgent.MatchString(r.Header.Get("User-Agent"))
+}
+
+func (r Request) shellTool() string {
+	for _, name := range []string{"Bash", "bash", "exec_command"} {
+		if slices.Contains(r.Tools, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// shellCall gives the tool and the arguments that run command. The long waits
+// keep a CLI from returning before a slow script has ended.
+func (r Request) shellCall(command string) (name string, arguments object) {
+	name = cmp.Or(r.shellTool(), "bash")
+	if name == "exec_command" {
+		return name, object{"cmd": command, "login": false, "yield_time_ms": 30_000}
+	}
+	return name, object{"command": command, "description": "Run a script", "timeout": 600_000}
+}

@@ -1,0 +1,111 @@
+package markdown
+
+import (
+	"html"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Visible returns s without the text that GitHub does not show: HTML comments
+// and attributes, invisible characters, unused link and footnote definitions,
+// link titles, image descriptions, table cells past the last column and words
+// after a fence's language. Code stays as written; line ends become \n.
+func Visible(s string) string {
+	p := read(normal(s))
+	edits := p.hidden
+	for _, code := range p.code {
+		edits = append(edits, edit{code, p.text(code)})
+	}
+	return apply(p.src, edits, dropInvisibleProse)
+}
+
+var command = regexp.MustCompile(`^(?i:/storyloop)(?:[\s\pZ]|$)`)
+
+// Command returns what follows /storyloop on the first line that starts with
+// it, outside quotes, code and hidden text.
+func Command(s string) (line string, ok bool) {
+	p := read(normal(s))
+	ignored := slices.Concat(p.code, p.inert)
+	for _, e := range p.hidden {
+		ignored = append(ignored, e.span)
+	}
+	slices.SortFunc(ignored, func(a, b span) int { return a.start - b.start })
+	for _, b := range p.blocks {
+		if b.kind != textBlock || b.quoted {
+			continue
+		}
+		for _, l := range b.lines {
+			for len(ignored) > 0 && ignored[0].stop <= l.start {
+				ignored = ignored[1:]
+			}
+			word := command.FindString(p.text(l))
+			if word == "" || len(ignored) > 0 && ignored[0].start <= l.start ||
+				strings.TrimSpace(p.src[p.lineStart(l.start):l.start]) != "" {
+				continue
+			}
+			return p.shown(span{l.start + len(word), l.stop}), true
+		}
+	}
+	return "", false
+}
+
+// shown returns the visible part of s, trimmed.
+func (p *page) shown(s span) string {
+	var edits []edit
+	for _, e := range p.hidden {
+		if s.start <= e.start && e.start < s.stop {
+			edits = append(edits, edit{span{e.start - s.start, min(e.stop, s.stop) - s.start}, e.with})
+		}
+	}
+	return strings.TrimSpace(apply(p.text(s), edits, dropInvisibleProse))
+}
+
+// firstOwnLine returns the first visible line that is not blank or marked as
+// a quote. GitHub draws an unmarked line right under a quote as part of it,
+// but its author meant it as a reply.
+func firstOwnLine(s string) string {
+	for line := range strings.Lines(Visible(s)) {
+		if bare := strings.TrimSpace(line); bare != "" && bare[0] != '>' {
+			return line
+		}
+	}
+	return ""
+}
+
+var address = regexp.MustCompile(`^ {0,3}[*_]*@([0-9A-Za-z](?:[\w-]*[0-9A-Za-z])?(?:/[\w-]*[0-9A-Za-z])?)`)
+
+// Addressee returns the login or org/team, without its @, that a comment opens
+// by addressing after any leading quote, or "".
+func Addressee(s string) string {
+	if m := address.FindStringSubmatch(firstOwnLine(s)); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+// OwnWords reports whether a comment shows more than quotes and white space.
+func OwnWords(s string) bool { return firstOwnLine(s) != "" }
+
+var (
+	commentOrTag  = regexp.MustCompile(`<!--[\s\S]*?(?:-->|$)|<[A-Za-z](?:"[^"]*"?|'[^']*'?|[^>"'])*>?`)
+	htmlAttribute = regexp.MustCompile(`\s([^\s=>]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))`)
+)
+
+// Images returns the sources of the images in GitHub's HTML form of a body,
+// in order and each once.
+func Images(body string) []string {
+	var sources []string
+	seen := map[string]bool{"": true}
+	for _, tag := range commentOrTag.FindAllString(body, -1) {
+		if !strings.EqualFold(tagName.FindString(tag), "<img") {
+			continue
+		}
+		for _, m := range htmlAttribute.FindAllStringSubmatch(tag, -1) {
+			if src := html.UnescapeString(m[2] + m[3] + m[4]); strings.EqualFold(m[1], "src") && !seen[src] {
+				sources, seen[src] = append(sources, src), true
+			}
+		}
+	}
+	return sources
+}

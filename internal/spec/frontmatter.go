@@ -1,0 +1,239 @@
+package spec
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	statusKey   = "status"
+	baselineKey = "baseline_revision"
+	followupKey = "followup_review_recommended"
+)
+
+// A field is one key of a YAML mapping with the lines that belong to it.
+type field struct {
+	key   string   // in lower case
+	at    int      // the index of its first line
+	lines []string // with their endings
+	colon int      // the offset just past the colon in the first line
+}
+
+type fields []field
+
+var keyLine = regexp.MustCompile(`^[ \t]*["']?([A-Za-z_][\w-]*)["']?[ \t]*:`)
+
+func (d *document) fields() fields {
+	return splitFields(d.lines[d.front.from:d.front.to], d.front.from)
+}
+
+// splitFields cuts a mapping at each key that is indented no further than the
+// first. The lines start at index offset of the file.
+func splitFields(lines []string, offset int) fields {
+	var all fields
+	margin, start := 0, 0
+	for i, line := range lines {
+		if len(all) == 0 || indentOf(line) <= margin {
+			if m := keyLine.FindStringSubmatch(line); m != nil {
+				all = append(all, field{key: strings.ToLower(m[1]), at: offset + i, colon: len(m[0])})
+				margin, start = indentOf(line), i
+			}
+		}
+		if len(all) > 0 {
+			all[len(all)-1].lines = lines[start : i+1]
+		}
+	}
+	return all
+}
+
+// first returns the first value that is not empty, trying the keys in order.
+func (all fields) first(keys ...string) string {
+	for _, key := range keys {
+		for _, f := range all {
+			if f.key != key {
+				continue
+			}
+			if text := f.text(); text != "" {
+				return text
+			}
+		}
+	}
+	return ""
+}
+
+// status refuses to choose between two status lines that disagree.
+func (all fields) status() (Status, error) {
+	var status Status
+	line := 0
+	for _, f := range all {
+		if f.key != statusKey {
+			continue
+		}
+		next := parseStatus(f.text())
+		if line > 0 && next != status {
+			return "", fmt.Errorf("damaged frontmatter: lines %d and %d give different statuses", line, f.at+1)
+		}
+		status, line = next, f.at+1
+	}
+	return status, nil
+}
+
+// node returns the field's value, or nil if it is not valid YAML. Nodes keep
+// the text of a value, where decoding would turn a hash into a number.
+func (f field) node() *yaml.Node {
+	root := parseYAML("key: " + f.lines[0][f.colon:] + strings.Join(f.lines[1:], ""))
+	if root == nil || len(root.Content) < 2 {
+		return nil
+	}
+	return root.Content[1]
+}
+
+func parseYAML(text string) *yaml.Node {
+	var doc yaml.Node
+	if yaml.Unmarshal([]byte(text), &doc) != nil || len(doc.Content) == 0 {
+		return nil
+	}
+	return doc.Content[0]
+}
+
+// text returns the value as YAML reads it or, failing that, as it is written.
+func (f field) text() string {
+	if n := f.node(); n != nil {
+		return flatten(n)
+	}
+	_, value, _ := f.cut()
+	if f.key != statusKey {
+		value = oneLine(value + " " + strings.Join(f.lines[1:], ""))
+	}
+	if quote := quoteOf(value); quote != "" {
+		return value[1 : len(value)-1]
+	}
+	return value
+}
+
+// cut splits the field's first line around its value.
+func (f field) cut() (before, value, after string) {
+	line := f.lines[0]
+	rest := strings.TrimRight(line[f.colon:], "\r\n")
+	if comment := trailingComment.FindStringIndex(rest); comment != nil {
+		rest = rest[:comment[0]]
+	}
+	value = strings.Trim(rest, " \t")
+	start := f.colon
+	if value != "" {
+		start += indentOf(rest)
+	}
+	return line[:start], value, line[start+len(value):]
+}
+
+var trailingComment = regexp.MustCompile(`[ \t]#`)
+
+// quoteOf returns the quotation mark around a value, if it has one.
+func quoteOf(value string) string {
+	if len(value) >= 2 && value[0] == value[len(value)-1] && (value[0] == '"' || value[0] == '\'') {
+		return value[:1]
+	}
+	return ""
+}
+
+// flatten turns any value into text. Prose with a colon in it is a mapping to
+// YAML, and comes back as it was written.
+func flatten(n *yaml.Node) string {
+	if n.Kind == yaml.ScalarNode {
+		if n.Tag == "!!null" {
+			return ""
+		}
+		return strings.TrimSpace(n.Value)
+	}
+	var b strings.Builder
+	writeFlat(&b, n)
+	return strings.TrimSpace(b.String())
+}
+
+func writeFlat(b *strings.Builder, n *yaml.Node) {
+	b.WriteString(n.Value)
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 1 {
+			b.WriteString(": ")
+		} else if i > 0 {
+			b.WriteString("; ")
+		}
+		writeFlat(b, child)
+	}
+}
+
+// items returns the entries of a list. A lone value is a list of one.
+func (all fields) items(key string) []*yaml.Node {
+	var items []*yaml.Node
+	for _, f := range all {
+		if f.key != key {
+			continue
+		}
+		switch n := f.node(); {
+		case n == nil:
+			items = append(items, salvageItems(f.lines[1:])...)
+		case n.Kind == yaml.SequenceNode:
+			items = append(items, n.Content...)
+		case !noCondition.MatchString(flatten(n)):
+			items = append(items, n)
+		}
+	}
+	return items
+}
+
+// salvageItems reads a list that is not valid YAML one entry at a time.
+func salvageItems(lines []string) []*yaml.Node {
+	var entries [][]string
+	margin := 0
+	for _, line := range lines {
+		indent := indentOf(line)
+		if strings.HasPrefix(line[indent:], "- ") && (entries == nil || indent <= margin) {
+			margin = indent
+			entries = append(entries, []string{line[:indent] + " " + line[indent+1:]})
+		} else if last := len(entries) - 1; last >= 0 {
+			entries[last] = append(entries[last], line)
+		}
+	}
+	items := make([]*yaml.Node, len(entries))
+	for i, entry := range entries {
+		if items[i] = parseYAML(strings.Join(entry, "")); items[i] != nil {
+			continue
+		}
+		items[i] = scalar(oneLine(strings.Join(entry, "")))
+		if keyLine.MatchString(entry[0]) {
+			items[i] = &yaml.Node{Kind: yaml.MappingNode}
+			for _, f := range splitFields(entry, 0) {
+				items[i].Content = append(items[i].Content, scalar(f.key), scalar(f.text()))
+			}
+		}
+	}
+	return items
+}
+
+func scalar(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+// findings keeps an item that has no summary by using all its text as one.
+func findings(items []*yaml.Node) []Finding {
+	var all []Finding
+	for _, item := range items {
+		values := map[string]string{}
+		for i := 0; item.Kind == yaml.MappingNode && i+1 < len(item.Content); i += 2 {
+			values[strings.ToLower(item.Content[i].Value)] = flatten(item.Content[i+1])
+		}
+		f := Finding{values["summary"], values["evidence"], values["location"], values["severity"]}
+		if _, named := values["summary"]; !named {
+			f = Finding{Summary: flatten(item)}
+		}
+		if f.Summary != "" {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+func isTrue(value string) bool {
+	return strings.EqualFold(value, "true") || strings.EqualFold(value, "yes")
+}

@@ -1,0 +1,189 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const (
+	stageDir   = "/tmp" // covered only in the stage's own mount namespace
+	supervisor = "/run/storyloop/supervisor"
+	emptyHome  = "/run/storyloop/home"
+)
+
+func staged(n int) string { return filepath.Join(stageDir, strconv.Itoa(n)) }
+
+// A bind shows the host's source, which has no links in it, at target.
+type bind struct {
+	source, target string
+	writable       bool
+}
+
+// options is bwrap's command line in the making.
+type options struct {
+	args  []string
+	drops bool
+	stage []string // sources that the stage must mount
+}
+
+func (o *options) add(args ...string) { o.args = append(o.args, args...) }
+
+// source returns the path at which bwrap can reach a host path.
+func (o *options) source(path string) string {
+	if !o.drops || !within(path, stageDir) && barrier("/", path) == "" {
+		return path
+	}
+	o.stage = append(o.stage, path)
+	return staged(len(o.stage) - 1)
+}
+
+// barrier returns the first directory from root down to path's parent that
+// the unprivileged user cannot enter, if there is one.
+func barrier(root, path string) (found string) {
+	for dir := filepath.Dir(path); within(dir, root) && dir != "/"; dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 && info.Sys().(*syscall.Stat_t).Uid != nobody {
+			found = dir
+		}
+	}
+	return found
+}
+
+// bind adds b and covers the hidden paths that lie in it.
+func (o *options) bind(b bind, hidden []string) {
+	option := "--ro-bind"
+	if b.writable {
+		option = "--bind"
+	}
+	o.add(option, o.source(b.source), b.target)
+	var covered []string
+	for _, path := range hidden {
+		if path == b.source || !within(path, b.source) {
+			continue
+		}
+		// bwrap cannot mount behind a barrier, and the command cannot look there.
+		if withinAny(path, covered) || o.drops && barrier(b.source, path) != "" {
+			continue
+		}
+		covered = append(covered, path)
+		target := filepath.Join(b.target, strings.TrimPrefix(path, b.source))
+		if isDir(path) {
+			o.add("--tmpfs", target)
+		} else {
+			o.add("--dev-bind", "/dev/null", target)
+		}
+	}
+}
+
+func (s *Sandbox) planBwrap(l *launch, c Command) error {
+	bwrap, err := s.LookPath("bwrap")
+	if err != nil {
+		return noBwrap()
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	mounts, err := s.mounts(c)
+	if err != nil {
+		return err
+	}
+	if c.Door != nil {
+		var ok bool
+		if l.door, ok = c.Door.Listener.(*hub); !ok {
+			return errors.New("the door was not made by this sandbox")
+		}
+	}
+	home, dir := emptyHome, "/tmp"
+	if c.Home.Host != "" {
+		home = s.Path(c.Home)
+	}
+	if c.Dir.Host != "" {
+		dir = s.Path(c.Dir)
+	}
+
+	o := &options{drops: s.drops()}
+	o.add("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session", "--as-pid-1",
+		"--uid", "1000", "--gid", "1000", "--hostname", "storyloop", "--proc", "/proc", "--dev", "/dev")
+	for _, path := range []string{"/tmp", "/var/tmp", emptyHome} {
+		if s.cfg.MemoryMB > 0 {
+			o.add("--size", strconv.Itoa(s.cfg.MemoryMB<<20))
+		}
+		o.add("--tmpfs", path)
+	}
+	v := s.view()
+	hidden := existing(slices.Concat(s.cfg.Hide, v.secrets))
+	for _, path := range v.shown {
+		if exists(path) && !withinAny(path, existing(s.cfg.Hide)) {
+			o.bind(bind{source: path, target: path}, hidden)
+		}
+	}
+	for _, link := range slices.Sorted(maps.Keys(v.links)) {
+		o.add("--symlink", v.links[link], link)
+	}
+	l.inputs = []string{""}
+	for _, file := range etcFiles(home) {
+		o.add("--perms", "0644", "--file", strconv.Itoa(fdOptions+len(l.inputs)), file[0])
+		l.inputs = append(l.inputs, file[1])
+	}
+	for _, m := range mounts {
+		o.bind(m, existing(s.cfg.Hide))
+	}
+	o.bind(bind{source: realPath(self), target: supervisor}, nil)
+	o.add("--remount-ro", "/")
+	l.inputs[0] = strings.Join(o.args, "\x00") + "\x00"
+
+	args := []string{o.source(realPath(bwrap)), "--args", strconv.Itoa(fdOptions), supervisor, superviseArg}
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if o.drops {
+		args, attr = slices.Concat([]string{self, stageArg}, o.stage, []string{"--"}, args), stageAttr()
+	}
+	l.cmd = exec.Command(args[0], args[1:]...)
+	l.cmd.SysProcAttr = attr
+	l.job = job{Args: c.Args, Env: s.environ(c, home, "/tmp"), Dir: dir, Files: "/var/tmp/storyloop", Door: l.door != nil}
+	if s.usesRlimit() {
+		l.job.Processes = s.cfg.Processes
+	}
+	return nil
+}
+
+// mounts returns the command's mounts, parents first.
+func (s *Sandbox) mounts(c Command) ([]bind, error) {
+	var binds []bind
+	for _, m := range append([]Mount{c.Dir, c.Home, c.Cache}, c.Mounts...) {
+		if m == (Mount{}) {
+			continue
+		}
+		if !filepath.IsLocal(m.Name) || s.Path(m) == top || strings.ContainsRune(m.Name, 0) || m.Host == "" {
+			return nil, fmt.Errorf("mounting %q as %q: a mount needs a host path and a relative name", m.Host, m.Name)
+		}
+		if _, err := os.Stat(m.Host); err != nil {
+			return nil, fmt.Errorf("mounting %s: %w", m.Name, err)
+		}
+		b := bind{realPath(m.Host), s.Path(m), m.Writable}
+		if i := slices.IndexFunc(binds, func(other bind) bool { return other.target == b.target }); i < 0 {
+			binds = append(binds, b)
+		} else if binds[i] != b {
+			return nil, fmt.Errorf("mounting %s: two mounts have this name", m.Name)
+		}
+	}
+	slices.SortFunc(binds, func(a, b bind) int { return strings.Compare(a.target, b.target) })
+	return binds, nil
+}
+
+// etcFiles returns the path and content of each file of our own in /etc.
+func etcFiles(home string) [][2]string {
+	return [][2]string{
+		{"/etc/passwd", "storyloop:x:1000:1000:storyloop:" + home + ":/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+		{"/etc/group", "storyloop:x:1000:\nnogroup:x:65534:\n"},
+		{"/etc/hosts", "127.0.0.1 localhost storyloop\n::1 localhost\n"},
+		{"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
+	}
+}

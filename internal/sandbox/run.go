@@ -1,0 +1,224 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// grace is how long a supervisor has to end its command before it is killed.
+const grace = 5 * time.Second
+
+// Run runs c and returns its exit status as a shell would: 127 for a missing
+// program, 126 for one that cannot be executed, 128+n after signal n. A
+// non-zero status is no error. When ctx ends, the command is killed and the
+// error is context.Cause. A sandbox that cannot start gives an [*Unavailable].
+// When Run returns, no process of the command is alive; in mode "none", none
+// of its process group.
+func (s *Sandbox) Run(ctx context.Context, c Command) (exit int, err error) {
+	switch {
+	case !initialized:
+		return -1, errors.New("running a command: sandbox.Init was not called")
+	case len(c.Args) == 0:
+		return -1, errors.New("running a command: no program is named")
+	case ctx.Err() != nil:
+		return -1, context.Cause(ctx)
+	}
+	l := &launch{}
+	defer l.close()
+	if s.isolated() {
+		err = s.planBwrap(l, c)
+	} else {
+		err = s.planDirect(l, c)
+	}
+	if err == nil {
+		exit, err = s.launch(ctx, l, c)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return -1, context.Cause(ctx)
+	case err != nil:
+		return -1, fmt.Errorf("running %s: %w", c.Args[0], err)
+	}
+	return exit, nil
+}
+
+// A launch is one run's plan and the things to release after it.
+type launch struct {
+	cmd     *exec.Cmd
+	job     job
+	inputs  []string // what bwrap reads from fdOptions onwards
+	door    *hub
+	cleanup []func() error
+}
+
+func (l *launch) later(f ...func() error) { l.cleanup = append(l.cleanup, f...) }
+
+func (l *launch) close() {
+	for _, f := range l.cleanup {
+		_ = f()
+	}
+}
+
+// inherit gives f to the new process as its next descriptor.
+func (l *launch) inherit(f *os.File) { l.cmd.ExtraFiles = append(l.cmd.ExtraFiles, f) }
+
+func (s *Sandbox) planDirect(l *launch, c Command) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	tmp, err := os.MkdirTemp("", "storyloop-")
+	if err != nil {
+		return err
+	}
+	l.later(func() error { return RemoveAll(tmp) })
+	home, dir := c.Home.Host, c.Dir.Host
+	if home == "" {
+		home = filepath.Join(tmp, "home")
+		if err := os.Mkdir(home, 0o700); err != nil {
+			return err
+		}
+	}
+	if dir == "" {
+		dir = tmp
+	}
+	l.cmd = exec.Command(self, superviseArg)
+	l.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	l.job = job{Args: c.Args, Env: s.environ(c, home, tmp), Dir: dir, Files: filepath.Join(tmp, ".storyloop")}
+	return nil
+}
+
+func (s *Sandbox) launch(ctx context.Context, l *launch, c Command) (int, error) {
+	control, err := l.connect()
+	if err != nil {
+		return 0, err
+	}
+	streams, err := s.openStreams(l, c)
+	if err != nil {
+		return 0, err
+	}
+	var inputs []*os.File
+	for range l.inputs {
+		r, w, err := l.pipe()
+		if err != nil {
+			return 0, err
+		}
+		l.inherit(r)
+		inputs = append(inputs, w)
+	}
+	var complaints bytes.Buffer
+	l.cmd.Dir, l.cmd.Env, l.cmd.Stderr = "/", []string{"GOMAXPROCS=1"}, &complaints
+
+	// bwrap dies with the thread that started it, so that thread must stay.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := l.cmd.Start(); err != nil {
+		return 0, diagnose(err.Error(), read)
+	}
+	for _, f := range l.cmd.ExtraFiles {
+		f.Close()
+	}
+	ended := make(chan struct{})
+	defer close(ended)
+	defer context.AfterFunc(ctx, func() {
+		_ = control.CloseWrite()
+		select {
+		case <-ended:
+		case <-time.After(grace):
+			_ = l.cmd.Process.Kill()
+		}
+	})()
+
+	// bwrap forks nothing until it has read its options, so nothing escapes.
+	if err := s.confine(l); err != nil {
+		_ = l.cmd.Process.Kill()
+		_ = l.cmd.Wait()
+		return 0, &Unavailable{Cause: "setting limits: " + err.Error(), Remedy: "Check the service's cgroup, or set the sandbox's limits to 0."}
+	}
+	// A failed write means that the process is gone, and its complaint says why.
+	for i, w := range inputs {
+		_, _ = io.WriteString(w, l.inputs[i])
+		w.Close()
+	}
+	_ = gob.NewEncoder(control).Encode(l.job)
+	startErr := l.await(control, ended)
+	if startErr != nil {
+		control.Close()
+	} else {
+		streams.start()
+	}
+	waitErr := l.cmd.Wait()
+	if startErr != nil {
+		if complaints.Len() == 0 {
+			fmt.Fprint(&complaints, errors.Join(waitErr, startErr))
+		}
+		return 0, diagnose(complaints.String(), read)
+	}
+	if err := streams.wait(); err != nil {
+		return 0, fmt.Errorf("keeping the output: %w", err)
+	}
+	if l.cmd.ProcessState == nil {
+		return 0, waitErr
+	}
+	return exitCode(l.cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
+}
+
+// connect makes the socket pair between the service and the supervisor.
+func (l *launch) connect() (*net.UnixConn, error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "control"), os.NewFile(uintptr(fds[1]), "control")
+	defer ours.Close()
+	l.later(theirs.Close)
+	l.inherit(theirs)
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, err
+	}
+	l.later(conn.Close)
+	return conn.(*net.UnixConn), nil
+}
+
+// await waits for the supervisor's announcement and starts serving the door.
+func (l *launch) await(control *net.UnixConn, ended <-chan struct{}) error {
+	oob := make([]byte, syscall.CmsgSpace(4))
+	_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), oob)
+	if err != nil || l.door == nil {
+		return err
+	}
+	messages, err := syscall.ParseSocketControlMessage(oob[:n])
+	if err != nil || len(messages) != 1 {
+		return errors.New("the door did not arrive")
+	}
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) != 1 {
+		return errors.New("the door did not arrive")
+	}
+	f := os.NewFile(uintptr(fds[0]), "door")
+	defer f.Close()
+	listener, err := net.FileListener(f)
+	if err != nil {
+		return err
+	}
+	go l.door.feed(listener.(*net.TCPListener), ended)
+	return nil
+}

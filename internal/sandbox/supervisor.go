@@ -1,0 +1,187 @@
+package sandbox
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	stageArg     = "__sandbox-stage"
+	superviseArg = "__sandbox-supervise"
+)
+
+// The descriptors that a run inherits. Its own 1 and 2 carry only complaints
+// about starting, which are thus never mixed with the command's output.
+const (
+	fdControl = 3 + iota
+	fdStdin
+	fdStdout
+	fdStderr
+	fdOptions // bwrap's options; the files of /etc follow
+)
+
+// A job is what the service asks of a supervisor.
+type job struct {
+	Args, Env []string
+	Dir       string
+	Files     string // where File entries go
+	Door      bool
+	Processes int
+}
+
+// initialized keeps Run from starting a program that would ignore the hidden
+// subcommands, such as a test binary that would run its tests again.
+var initialized bool
+
+// Init must be called first in main, and in TestMain. It returns at once
+// unless this process is one of the sandbox's own.
+func Init() {
+	initialized = true
+	if len(os.Args) < 2 {
+		return
+	}
+	var exit int
+	var err error
+	switch os.Args[1] {
+	case stageArg:
+		err = stage(os.Args[2:])
+	case superviseArg:
+		exit, err = supervise()
+	default:
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		exit = 1
+	}
+	// Not os.Exit: under the race detector it lingers for a second.
+	syscall.Exit(exit)
+}
+
+// supervise runs one job and returns its exit status.
+func supervise() (int, error) {
+	if err := seal(); err != nil {
+		return 0, fmt.Errorf("protecting the supervisor: %w", err)
+	}
+	// Process 1 gets only the signals it handles, but Go handles them all.
+	signal.Notify(make(chan os.Signal, 1))
+	control := os.NewFile(fdControl, "control")
+	var j job
+	if err := gob.NewDecoder(control).Decode(&j); err != nil {
+		return 0, fmt.Errorf("reading the command: %w", err)
+	}
+	if err := os.Chdir(j.Dir); err != nil {
+		return 0, err
+	}
+	if j.Processes > 0 {
+		n := uint64(j.Processes)
+		// This fails only when the host's own limit is lower.
+		_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: n, Max: n})
+	}
+	spareThreads()
+	if err := announce(j.Door); err != nil {
+		return 0, fmt.Errorf("opening the door: %w", err)
+	}
+	pid, err := j.start()
+	if err != nil {
+		fmt.Fprintf(os.NewFile(fdStderr, "stderr"), "storyloop: starting %s: %v\n", j.Args[0], err)
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return 127, nil
+		}
+		return 126, nil
+	}
+	kill := func() { _ = syscall.Kill(-pid, syscall.SIGKILL) }
+	defer kill()
+	go func() {
+		_, _ = io.Copy(io.Discard, control) // until the service hangs up or dies
+		kill()
+	}()
+	for {
+		var status syscall.WaitStatus
+		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {
+		case ended == pid:
+			return exitCode(status), nil
+		case err != nil && !errors.Is(err, syscall.EINTR):
+			return 0, fmt.Errorf("waiting for the command: %w", err)
+		}
+	}
+}
+
+// spareThreads leaves the runtime idle threads, because it aborts when it
+// needs one after the command has used up the process limit.
+func spareThreads() {
+	const n = 4
+	var all sync.WaitGroup
+	all.Add(n)
+	for range n {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			all.Done()
+			all.Wait()
+		}()
+	}
+	all.Wait()
+}
+
+// announce tells the service that the sandbox stands, and hands it the door.
+func announce(door bool) error {
+	var rights []byte
+	if door {
+		l, err := net.ListenTCP("tcp4", doorAddr)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		raw, err := l.SyscallConn()
+		if err != nil {
+			return err
+		}
+		if err := raw.Control(func(fd uintptr) { rights = syscall.UnixRights(int(fd)) }); err != nil {
+			return err
+		}
+	}
+	return syscall.Sendmsg(fdControl, []byte{1}, rights, nil, 0)
+}
+
+func (j job) start() (pid int, err error) {
+	env, err := writeFiles(j.Env, j.Files)
+	if err != nil {
+		return 0, err
+	}
+	if err := os.Setenv("PATH", getenv(env, "PATH")); err != nil {
+		return 0, err
+	}
+	path, err := exec.LookPath(j.Args[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return 0, errors.Unwrap(err)
+	}
+	for fd := fdControl; fd <= fdStderr; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+	// As a session's leader the command cannot leave its process group.
+	return syscall.ForkExec(path, j.Args, &syscall.ProcAttr{
+		Env:   env,
+		Files: []uintptr{fdStdin, fdStdout, fdStderr},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}

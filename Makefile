@@ -1,0 +1,42 @@
+# Each target first installs what it needs and lacks; see .ci/tools.
+# ARGS goes to the program that a target runs: make run ARGS='--config storyloop.toml'
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+WITH_TOOLS = PATH="$(CURDIR)/bin:$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node/node_modules/.bin:$$PATH"
+
+.PHONY: build tools run test race lint demo bench dist
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/storyloop ./cmd/storyloop
+
+tools:
+	@.ci/tools test lint
+
+run: build
+	@.ci/tools service
+	@$(WITH_TOOLS) exec bin/storyloop serve $(ARGS)
+
+test:
+	@.ci/tools test
+	go test -timeout 12m $(ARGS) ./...
+
+race:
+	@.ci/tools test race
+	CGO_ENABLED=1 go test -race -timeout 45m $(ARGS) ./...
+
+lint:
+	@.ci/tools lint
+	.tools/bin/golangci-lint run --allow-parallel-runners ./...
+	go vet ./...
+
+demo: build
+	@.ci/tools demo
+	go build -o bin/storyloop-demo ./cmd/storyloop-demo
+	@$(WITH_TOOLS) exec bin/storyloop-demo $(ARGS)
+
+bench: build
+	@.ci/tools demo bench
+	go run ./internal/bench $(ARGS)
+
+dist:
+	.ci/dist '$(VERSION)'

@@ -61,17 +61,21 @@ type block struct {
 type document struct {
 	src    string
 	blocks []*block
+	// emptyItem is the end of the first line that opens a list item and puts
+	// nothing in it, or 0.
+	emptyItem int
 }
 
 // parse finds the blocks of src, whose lines end in \n. Without html, it reads
 // src as it will be read once every < outside code has been escaped.
 func parse(src string, html bool) document {
+	d := document{src: src}
 	marks := map[ast.Node]*block{}
 	parsers := []parser.BlockParser{
 		recorder{parser.NewSetextHeadingParser(), marks},
 		parser.NewThematicBreakParser(),
 		shallow{parser.NewListParser()},
-		parser.NewListItemParser(),
+		items{parser.NewListItemParser(), &d},
 		parser.NewCodeBlockParser(),
 		recorder{parser.NewATXHeadingParser(), marks},
 		recorder{parser.NewFencedCodeBlockParser(), marks},
@@ -86,7 +90,6 @@ func parse(src string, html bool) document {
 	}
 	// goldmark misreads some last lines that have no line end.
 	root := parser.NewParser(parser.WithBlockParsers(ordered...)).Parse(text.NewReader([]byte(src + "\n")))
-	d := document{src: src}
 	d.collect(root, marks, 0, false)
 	return d
 }
@@ -139,6 +142,21 @@ func (s shallow) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.No
 		return nil, parser.NoChildren
 	}
 	return s.BlockParser.Open(parent, r, pc)
+}
+
+// items notes a document's first empty list item.
+type items struct {
+	parser.BlockParser
+	d *document
+}
+
+func (p items) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	_, line := r.PeekLine()
+	n, state := p.BlockParser.Open(parent, r, pc)
+	if n != nil && state&parser.HasChildren == 0 && p.d.emptyItem == 0 {
+		p.d.emptyItem = line.Stop
+	}
+	return n, state
 }
 
 // recorder notes where the marks of headings and fences stand, which

@@ -2,6 +2,7 @@ package markdown
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -11,34 +12,28 @@ const zeroWidthSpace = "\u200b"
 // Safe returns an agent's Markdown, still readable, but unable to mention
 // anyone, close an issue, load an image, hold HTML, define a link, make a
 // heading above level three or leave a fence open. Code stays as written.
+// Text whose structure GitHub might read differently is shown whole as code.
 // The result is one or more blocks: put blank lines around it.
 func Safe(s string) string {
 	s = strings.TrimRight(printable(s), " \t\n")
 	s = s[strings.LastIndexByte(s[:len(s)-len(strings.TrimLeft(s, " \t\n"))], '\n')+1:]
 	d := parse(s, false)
+	if d.indentsAfterEmptyItem() {
+		return Block("text", s)
+	}
 	var edits []edit
-	keep := func(code span, before string) { edits = append(edits, edit{code, before + d.text(code)}) }
+	keep := func(code span) { edits = append(edits, edit{code, d.text(code)}) }
 	for _, b := range d.blocks {
 		switch {
 		case d.ambiguous(b):
 			return Block("text", s)
 		case b.fence != span{}:
-			keep(b.fence, "")
-			keep(span{b.info.stop, b.stop}, "")
+			keep(b.fence)
+			keep(span{b.info.stop, b.stop})
 		case b.kind == codeBlock:
-			keep(b.span, "")
+			keep(b.span)
 		default:
-			if n := b.hashes.stop - b.hashes.start; n == 1 || n == 2 {
-				edits = append(edits, edit{b.hashes, "###"})
-			}
-			runs, _ := d.runs(b)
-			for _, run := range runs {
-				d.codeSpans(run, keep)
-			}
-			if b.underline != (span{}) {
-				// A rule ends the paragraph just as the underline did.
-				edits = append(edits, edit{b.underline, "***"})
-			}
+			edits = append(edits, d.textEdits(b)...)
 		}
 	}
 	out := apply(s, edits, safeProse) + d.closer()
@@ -49,7 +44,40 @@ func Safe(s string) string {
 	return out
 }
 
-var startsItem = regexp.MustCompile(`^(?:[-+*]|\d+[.)])(?:\s|$)`)
+// A definition starts before spans are read, so its label can end inside one.
+var labelInCode = regexp.MustCompile("^\\[(?:[^\\[\\]\\\\`]|\\\\[\\s\\S])*`(?:[^\\[\\]\\\\]|\\\\[\\s\\S])*\\]:")
+
+// textEdits keeps the code spans of a text block and lowers it if it is a heading.
+func (d document) textEdits(b *block) []edit {
+	var edits []edit
+	if n := b.hashes.stop - b.hashes.start; n == 1 || n == 2 {
+		edits = append(edits, edit{b.hashes, "###"})
+	}
+	if b.underline != (span{}) {
+		// A rule ends the paragraph just as the underline did.
+		edits = append(edits, edit{b.underline, "***"})
+	}
+	runs, _ := d.runs(b)
+	edits = append(edits, d.codeSpans(runs, b.lines)...)
+	for _, line := range b.lines {
+		if labelInCode.MatchString(d.src[line.start:b.stop]) {
+			edits = append(edits, edit{span{line.start, line.start + 1}, `\[`})
+		}
+	}
+	return edits
+}
+
+var (
+	startsItem = regexp.MustCompile(`^(?:[-+*]|\d+[.)])(?:\s|$)`)
+	emptyTask  = regexp.MustCompile(`^\[[ xX]\]\s*$`)
+	indented   = regexp.MustCompile(`\n[ \t>]`)
+)
+
+// indentsAfterEmptyItem reports whether an indented line follows a list item
+// that starts empty. GitHub and goldmark differ on which block holds that line.
+func (d document) indentsAfterEmptyItem() bool {
+	return d.emptyItem > 0 && indented.MatchString(d.src[d.emptyItem-1:])
+}
 
 // ambiguous reports whether GitHub may end b elsewhere than we do, and so
 // disagree about what is code from there on.
@@ -60,12 +88,20 @@ func (d document) ambiguous(b *block) bool {
 	if b.kind != textBlock {
 		return false
 	}
+	if len(b.lines) > 0 && emptyTask.MatchString(d.text(b.lines[0])) && b.lines[0].stop < len(d.src) {
+		return true // to GitHub, no paragraph has started
+	}
+	prefix := func(line span) string { return d.src[d.lineStart(line.start):line.start] }
+	for _, line := range b.lines {
+		if strings.Contains(prefix(line), "\t") && startsItem.MatchString(d.text(line)) {
+			return true // goldmark misses some lists after a tab
+		}
+	}
 	rule := d.rule(b)
 	if rule == 0 {
 		return false
 	}
 	// A table ends at lines that would continue a paragraph.
-	prefix := func(line span) string { return d.src[d.lineStart(line.start):line.start] }
 	want := prefix(b.lines[rule])
 	for _, row := range b.lines[rule+1:] {
 		if prefix(row) != want || startsItem.MatchString(d.text(row)) {
@@ -75,35 +111,51 @@ func (d document) ambiguous(b *block) bool {
 	return false
 }
 
-// codeSpans calls keep for each code span in run, with the text that must go
-// before it for GitHub to see it as one.
-func (d document) codeSpans(run span, keep func(code span, before string)) {
-	s := d.text(run)
-	if !strings.Contains(s, "`") {
-		return
-	}
-	t := findTicks(s)
-	inURL := false
-	for i := 0; i < len(s); i++ {
-		switch {
-		case isEscape(s[i:]):
-			i++
-		case s[i] == ' ' || s[i] == '\t' || s[i] == '\n':
-			inURL = false
-		case strings.HasPrefix(s[i:], "://") || strings.HasPrefix(s[i:], "www."):
-			inURL = true
-		case s[i] == '`':
-			stop, ok := t.codeSpan(s, i)
-			if ok {
-				before := ""
-				if inURL { // a bare URL would swallow the opening backticks
-					before, inURL = " ", false
+// codeSpans returns edits that keep each code span in runs, the parts of
+// lines, in a form that GitHub is sure to read as one.
+func (d document) codeSpans(runs, lines []span) (edits []edit) {
+	inURL := false // also across a pipe, in case this is no table after all
+	for _, run := range runs {
+		s := d.text(run)
+		t := findTicks(s)
+		for i := 0; i < len(s); i++ {
+			switch {
+			case isEscape(s[i:]):
+				i++
+			case s[i] == ' ' || s[i] == '\t' || s[i] == '\n':
+				inURL = false
+			case strings.HasPrefix(s[i:], "://") || strings.HasPrefix(s[i:], "www."):
+				inURL = true
+			case s[i] == '`':
+				stop, ok := t.codeSpan(s, i)
+				if ok {
+					code := span{run.start + i, run.start + stop}
+					text := d.joined(code, lines)
+					if inURL { // a bare URL would swallow the opening backticks
+						text, inURL = " "+text, false
+					}
+					edits = append(edits, edit{code, text})
 				}
-				keep(span{run.start + i, run.start + stop}, before)
+				i = stop - 1
 			}
-			i = stop - 1
 		}
 	}
+	return edits
+}
+
+// joined returns a code span in which no line starts like an HTML block or a
+// footnote, which would end the span. The line end before such a line becomes
+// the space that it is shown as.
+func (d document) joined(code span, lines []span) string {
+	var edits []edit
+	i, _ := slices.BinarySearchFunc(lines, code.start+1, func(line span, at int) int { return line.start - at })
+	for ; i < len(lines) && lines[i].start < code.stop; i++ {
+		if line := d.text(lines[i]); strings.HasPrefix(line, "<") || strings.HasPrefix(line, "[^") {
+			lineEnd := d.lineStart(lines[i].start) - 1
+			edits = append(edits, edit{span{lineEnd - code.start, lines[i].start - code.start}, " "})
+		}
+	}
+	return apply(d.text(code), edits, unchanged)
 }
 
 var (
@@ -139,6 +191,8 @@ func safeProse(s string) string {
 			out.WriteString("%40")
 		case c == '@' && mayMention(s, i):
 			out.WriteString("@" + zeroWidthSpace)
+		case c == '[' && strings.HasPrefix(strings.TrimPrefix(rest[1:], `\`), "^"):
+			out.WriteString(`\[`) // GitHub shows code in an undefined footnote as text
 		case c == '`', strings.HasPrefix(rest, "!["), afterBracket && c == ':',
 			afterBracket && c == '(' && !plainTarget.MatchString(rest):
 			out.WriteString(`\` + rest[:1])

@@ -71,7 +71,8 @@ func (b *Board) readBlock(i int) int {
 		r, ok := parseRow(line)
 		r.line = i
 		isRow := ok && r.isRow()
-		if indentOf(line) == 0 && (!isRow || !r.status.Known()) {
+		// A row or date that lost its indentation does not end the block.
+		if indentOf(line) == 0 && r.key != "last_updated" && (!isRow || !r.status.Known()) {
 			break
 		}
 		switch {

@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	dress     = "[*_`\"'\\[\\]]*" // emphasis, quotation marks and link brackets
-	idAndRest = dress + `(?:story +)?([\pL\pN]+(?:[-._][\pL\pN]+)*)` + dress + `(.*)$`
+	dress     = "[*_`\"']*" // emphasis and quotation marks
+	idAndRest = `\[?` + dress + `(?:story +)?([\pL\pN]+(?:[-._][\pL\pN]+)*)` + dress + `(.*)$`
 )
 
 var (
 	bodyLine  = regexp.MustCompile(`(?i)^[*_]*story(?:[ _-]?(?:id|key))?[*_]* *[:：][*_]* *` + idAndRest)
 	titleLine = regexp.MustCompile(`(?i)^[\[(*]*story(?: *[:：] *|[ -]+)` + idAndRest)
 	numbered  = regexp.MustCompile(`^[\pL\pN]+[-.]\d`)
-	setApart  = regexp.MustCompile(`^(?: *$|\.(?: |$)| *[:：()|<–—]| +-)`)
+	setApart  = regexp.MustCompile(`^(?: *$|\.(?: |$)| *[:：()\]|<–—]| +-)`)
 )
 
 // Reference returns the story id that an issue names, as it was typed: from a

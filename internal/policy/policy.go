@@ -190,9 +190,14 @@ func Parse(file string, data []byte) (Policy, error) {
 	return p, nil
 }
 
-// translate turns bmad-loop's spellings into ours, and notes the values that
-// have no effect.
+// translate turns other spellings, such as bmad-loop's, into ours, and notes the
+// values that have no effect.
 func (p *Policy) translate() {
+	for _, s := range p.settings() {
+		if s.word != nil {
+			*s.word = strings.ToLower(strings.TrimSpace(*s.word))
+		}
+	}
 	if p.Gates.Mode == "per-epic" {
 		p.Gates.Mode = GateNone
 		p.Ignored = append(p.Ignored, "gates.mode")

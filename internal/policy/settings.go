@@ -17,6 +17,7 @@ type setting struct {
 	initial string                       // the default, as TOML
 	reset   func()                       // sets the field to the default
 	check   func() (bad string, ok bool) // bad is the offending value, as TOML
+	word    *string                      // the field, if it takes one of a few words
 }
 
 func (p *Policy) settings() []setting {
@@ -121,7 +122,9 @@ func text(key string, field *string, allowed string, valid func(string) bool, do
 
 // choice takes the first word as the default.
 func choice(key string, field *string, words []string, doc string) setting {
-	return bind(key, field, words[0], strconv.Quote, quoteAll(words, " or "), func(s string) bool { return slices.Contains(words, s) }, doc)
+	s := bind(key, field, words[0], strconv.Quote, quoteAll(words, " or "), func(s string) bool { return slices.Contains(words, s) }, doc)
+	s.word = field
+	return s
 }
 
 func list(key string, field *[]string, initial []string, allowed string, valid func(string) bool, doc string) setting {

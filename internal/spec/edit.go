@@ -30,7 +30,7 @@ deferred: []
 }
 
 // SetStatus sets the frontmatter's status, adding the key or the frontmatter if
-// it is missing.
+// it is missing. Repeated status lines are all set, which settles any dispute.
 func SetStatus(b []byte, status Status) ([]byte, error) {
 	if !status.Known() {
 		return nil, fmt.Errorf("setting the spec's status: %q is not a status", status)
@@ -83,7 +83,7 @@ func set(b []byte, key, value, quote string) ([]byte, error) {
 // replace rewrites the field's value in its document. The old value's quotation
 // marks, if it has any, take the place of quote. Comments stay.
 func (f field) replace(value, quote string) {
-	valid := f.node() != nil
+	continued := f.node() != nil // indented lines below are part of the value
 	before, old, after := f.cut()
 	if q := quoteOf(old); q != "" {
 		quote = q
@@ -92,7 +92,8 @@ func (f field) replace(value, quote string) {
 		before += " "
 	}
 	f.lines[0] = before + quote + value + quote + after
-	for i := 1; valid && i < len(f.lines); i++ {
+	continued = continued || f.text() != value
+	for i := 1; continued && i < len(f.lines); i++ {
 		line := strings.TrimSpace(f.lines[i])
 		if line == "" || line[0] == '#' {
 			continue
@@ -111,9 +112,12 @@ var (
 
 // AddIntent adds text, quoted under a bold heading, at the end of the intent:
 // before </intent-contract>, else at the end of the Intent section, else as a
-// new section. Adding the same words again changes nothing. The quoting keeps
-// any text from acting as part of the spec's structure.
+// new section. Adding blank text, or the same words again, changes nothing. The
+// quoting keeps any text from acting as part of the spec's structure.
 func AddIntent(b []byte, heading, text string) []byte {
+	if isBlank(text) {
+		return b
+	}
 	d := scan(b)
 	block := "**" + defuseTags(strings.ReplaceAll(oneLine(heading), "-->", "--&gt;")) + "**\n\n" + blockQuote(text)
 	if strings.Contains(d.text(span{d.body, len(d.lines)})+"\n\n", block+"\n") {

@@ -190,7 +190,7 @@ func salvageItems(lines []string) []*yaml.Node {
 	margin := 0
 	for _, line := range lines {
 		indent := indentOf(line)
-		if strings.HasPrefix(line[indent:], "- ") && (entries == nil || indent <= margin) {
+		if dash := strings.HasPrefix(line[indent:], "- ") || strings.TrimSpace(line) == "-"; dash && (entries == nil || indent <= margin) {
 			margin = indent
 			entries = append(entries, []string{line[:indent] + " " + line[indent+1:]})
 		} else if last := len(entries) - 1; last >= 0 {

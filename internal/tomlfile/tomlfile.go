@@ -55,7 +55,7 @@ func Decode[T any](file string, data []byte, into *T) (Keys, error) {
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")) // also inside multi-line strings
 	var table map[string]any
 	if err := toml.Unmarshal(data, &table); err != nil {
-		return Keys{}, syntaxError(file, err)
+		return Keys{}, syntaxError(file, data, err)
 	}
 	k := Keys{file: file, lines: keyLines(data)}
 	if err := k.assign(reflect.ValueOf(into).Elem(), "", table); err != nil {
@@ -65,11 +65,15 @@ func Decode[T any](file string, data []byte, into *T) (Keys, error) {
 	return k, nil
 }
 
-func syntaxError(file string, err error) *Error {
+func syntaxError(file string, data []byte, err error) *Error {
 	e := &Error{File: file, Problem: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 		e.Line, _ = at.Position()
 		e.Key = strings.Join(at.Key(), ".")
+		// The library's message is no help with a character that cannot be seen.
+		if lines := bytes.Split(data, []byte("\n")); e.Line > 0 && e.Line <= len(lines) && bytes.ContainsRune(lines[e.Line-1], '\u00a0') {
+			e.Problem += " (the line has a no-break space)"
+		}
 	}
 	return e
 }
@@ -186,7 +190,11 @@ func (k *Keys) assignMap(into reflect.Value, key string, table map[string]any) e
 
 func (k *Keys) inFileOrder(key string, table map[string]any) []string {
 	names := slices.Sorted(maps.Keys(table))
-	slices.SortStableFunc(names, func(a, b string) int { return k.Line(join(key, a)) - k.Line(join(key, b)) })
+	lines := make(map[string]int, len(names))
+	for _, name := range names {
+		lines[name] = k.Line(join(key, name))
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return lines[a] - lines[b] })
 	return names
 }
 

@@ -1,0 +1,228 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/storyloop/storyloop/internal/board"
+	"github.com/storyloop/storyloop/internal/policy"
+	"github.com/storyloop/storyloop/internal/spec"
+)
+
+// A checkReport is how a file was read. Its JSON form is what --json prints.
+type checkReport interface {
+	print(w io.Writer) error
+}
+
+// checkFormats holds each kind of file's size limit and reader.
+var checkFormats = map[string]struct {
+	limit int64
+	read  func(file string, data []byte) (checkReport, error)
+}{
+	"policy": {policy.MaxSize, checkPolicy},
+	"spec":   {spec.MaxSize, checkSpec},
+	"board":  {board.MaxSize, checkBoard},
+}
+
+func checkCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check policy|spec|board FILE",
+		Short: "Show how a policy, spec or sprint board is read",
+		Long: `Show how the engine reads a file, or exit 1 with the cause if it cannot.
+
+A policy in a .bmad-loop folder is read as bmad-loop's: keys that storyloop
+does not know are listed as ignored. In any other policy they are errors.`,
+		Example: `  storyloop check policy .storyloop/policy.toml
+  storyloop check spec _bmad-output/implementation-artifacts/spec-export.md
+  storyloop check board _bmad-output/implementation-artifacts/sprint-status.yaml --json`,
+		SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return errors.New("check needs a kind and a file: storyloop check policy|spec|board FILE")
+			}
+			format, ok := checkFormats[args[0]]
+			if !ok {
+				return fmt.Errorf("cannot check %q: the kinds are policy, spec and board", args[0])
+			}
+			// One byte past the limit is enough for the reader to refuse the file.
+			data, err := readRegularFile(args[1], format.limit+1)
+			if err != nil {
+				return err
+			}
+			report, err := format.read(args[1], data)
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				return report.print(cmd.OutOrStdout())
+			}
+			out := json.NewEncoder(cmd.OutOrStdout())
+			out.SetEscapeHTML(false)
+			out.SetIndent("", "  ")
+			return out.Encode(report)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// readRegularFile reads at most limit bytes. It opens without blocking, because
+// opening a FIFO otherwise waits for a writer.
+func readRegularFile(name string, limit int64) ([]byte, error) {
+	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	}
+	return io.ReadAll(io.LimitReader(f, limit))
+}
+
+type policyReport struct{ policy.Policy }
+
+func checkPolicy(file string, data []byte) (checkReport, error) {
+	// The folder decides how the file is read, even from inside it.
+	if abs, err := filepath.Abs(file); err == nil && filepath.Dir(file) == "." && filepath.Base(filepath.Dir(abs)) == filepath.Dir(policy.BMADLoopPath) {
+		file = abs
+	}
+	p, err := policy.Parse(filepath.ToSlash(file), data)
+	return policyReport{p}, err
+}
+
+func (r policyReport) print(w io.Writer) error {
+	text, err := toml.Marshal(r.Policy)
+	if err != nil {
+		return err
+	}
+	if len(r.Ignored) > 0 {
+		text = fmt.Appendf(text, "\n# Ignored:\n#   %s\n", strings.Join(r.Ignored, "\n#   "))
+	}
+	_, err = w.Write(text)
+	return err
+}
+
+type specReport struct {
+	Status              spec.Status    `json:"status"`
+	Marker              bool           `json:"marker"`
+	MarkerStatus        spec.Status    `json:"marker_status"`
+	BlockingCondition   string         `json:"blocking_condition"`
+	Title               string         `json:"title"`
+	Baseline            string         `json:"baseline_revision"`
+	FollowupRecommended bool           `json:"followup_review_recommended"`
+	Deferred            []spec.Finding `json:"deferred"`
+	OperatorActions     []string       `json:"operator_actions"`
+}
+
+func checkSpec(file string, data []byte) (checkReport, error) {
+	parse := spec.Parse
+	if spec.IsResultFile(filepath.Base(file)) {
+		parse = spec.ParseResult
+	}
+	s, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	r := specReport{
+		Status:              s.Status,
+		BlockingCondition:   s.BlockingCondition,
+		Title:               s.Title,
+		Baseline:            s.Baseline,
+		FollowupRecommended: s.FollowupRecommended,
+		Deferred:            append([]spec.Finding{}, s.Deferred...),
+		OperatorActions:     append([]string{}, s.OperatorActions...),
+	}
+	if s.Marker != nil {
+		r.Marker, r.MarkerStatus = true, s.Marker.Status
+	}
+	return r, nil
+}
+
+func (r specReport) print(w io.Writer) error {
+	var text strings.Builder
+	line := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "%-20s%s\n", name+":", plainOrQuoted(value))
+		}
+	}
+	marker := "none"
+	if r.Marker {
+		marker = cmp.Or(string(r.MarkerStatus), "present, with no status")
+	}
+	line("title", r.Title)
+	line("status", statusLabel(string(r.Status), r.Status.Known()))
+	line("marker", marker)
+	line("blocking condition", r.BlockingCondition)
+	line("baseline", r.Baseline)
+	if r.FollowupRecommended {
+		line("follow-up review", "recommended")
+	}
+	for _, finding := range r.Deferred {
+		line("deferred", finding.Summary)
+	}
+	for _, action := range r.OperatorActions {
+		line("operator action", action)
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+type boardReport struct {
+	Stories map[string]board.Status `json:"stories"`
+}
+
+func checkBoard(file string, data []byte) (checkReport, error) {
+	b, err := board.Parse(data)
+	if err == nil {
+		err = errors.Join(b.Conflicts()...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return boardReport{b.Stories()}, nil
+}
+
+func (r boardReport) print(w io.Writer) error {
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(r.Stories)) {
+		status := r.Stories[key]
+		fmt.Fprintf(&text, "%s: %s\n", plainOrQuoted(key), plainOrQuoted(statusLabel(string(status), status.Known())))
+	}
+	_, err := io.WriteString(w, cmp.Or(text.String(), "no stories\n"))
+	return err
+}
+
+func statusLabel(word string, known bool) string {
+	if known || word == "" {
+		return cmp.Or(word, "none")
+	}
+	return word + " (not a known status)"
+}
+
+// plainOrQuoted keeps an agent's control characters from reaching the terminal.
+func plainOrQuoted(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -59,6 +59,9 @@ type responses struct{}
 const textItem = "msg_text"
 
 func (responses) item(req Request, reply Reply) object {
+	if reply.Shell != "" && req.shellTool() == "exec" {
+		return object{"type": "custom_tool_call", "id": "ctc_" + req.id, "call_id": "call_" + req.id, "status": "completed", "name": "exec", "input": shellProgram(reply.Shell)}
+	}
 	if reply.Shell != "" {
 		name, arguments := req.shellCall(reply.Shell)
 		return object{"type": "function_call", "id": "fc_" + req.id, "call_id": "call_" + req.id, "status": "completed", "name": name, "arguments": encode(arguments)}

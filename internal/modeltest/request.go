@@ -30,8 +30,8 @@ type Request struct {
 
 // part is a message, a content block or an input item.
 type part struct {
-	Type, Role, Text string
-	Content, Output  parts
+	Type, Role, Text, Name string
+	Content, Output, Tools parts
 }
 
 // parts reads the places where both APIs take either a string or a list.
@@ -55,16 +55,22 @@ func (p parts) text() string {
 	return strings.Join(texts, "\n")
 }
 
+func (p parts) toolNames() (names []string) {
+	for _, tool := range p {
+		names = append(append(names, cmp.Or(tool.Name, tool.Type)), tool.Tools.toolNames()...)
+	}
+	return names
+}
+
 func readRequest(r *http.Request) (Request, error) {
 	data, err := io.ReadAll(r.Body)
 	if err != nil {
 		return Request{}, err
 	}
 	var body struct {
-		Model                                 string
-		Stream                                bool
-		System, Instructions, Messages, Input parts
-		Tools                                 []struct{ Name, Type string }
+		Model                                        string
+		Stream                                       bool
+		System, Instructions, Messages, Input, Tools parts
 	}
 	if err := json.Unmarshal(data, &body); err != nil {
 		return Request{}, err
@@ -74,10 +80,9 @@ func readRequest(r *http.Request) (Request, error) {
 		Model: body.Model, Path: r.URL.Path, Stream: body.Stream, Header: r.Header, Body: data, id: rand.Text(),
 		Text: slices.Concat(body.System, body.Instructions, body.Messages, body.Input).text(),
 	}
-	for _, tool := range body.Tools {
-		req.Tools = append(req.Tools, cmp.Or(tool.Name, tool.Type))
-	}
+	req.Tools = body.Tools.toolNames()
 	for _, message := range slices.Concat(body.Messages, body.Input) {
+		req.Tools = append(req.Tools, message.Tools.toolNames()...)
 		req.read(message)
 	}
 	return req, nil
@@ -119,12 +124,20 @@ func (r Request) aside() bool {
 }
 
 func (r Request) shellTool() string {
-	for _, name := range []string{"Bash", "bash", "exec_command"} {
+	for _, name := range []string{"Bash", "bash", "exec_command", "exec"} {
 		if slices.Contains(r.Tools, name) {
 			return name
 		}
 	}
 	return ""
+}
+
+// shellProgram runs command for codex's own models, whose only tool takes JavaScript.
+func shellProgram(command string) string {
+	return `// @exec: {"yield_time_ms": 600000}
+let run = await tools.exec_command(` + encode(object{"cmd": command, "login": false}) + `), output = run.output;
+while (run.session_id) output += (run = await tools.write_stdin({session_id: run.session_id, chars: ""})).output;
+text(output);`
 }
 
 // shellCall gives the tool and the arguments that run command. The long waits

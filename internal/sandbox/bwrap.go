@@ -119,10 +119,10 @@ func (s *Sandbox) planBwrap(l *launch, c Command) error {
 		o.add("--tmpfs", path)
 	}
 	v := s.view()
-	hidden := existing(slices.Concat(s.cfg.Hide, v.secrets))
+	hide, covered := existing(s.cfg.Hide), existing(slices.Concat(s.cfg.Hide, v.secrets))
 	for _, path := range v.shown {
-		if exists(path) && !withinAny(path, existing(s.cfg.Hide)) {
-			o.bind(bind{source: path, target: path}, hidden)
+		if exists(path) && !withinAny(path, hide) {
+			o.bind(bind{source: path, target: path}, covered)
 		}
 	}
 	for _, link := range slices.Sorted(maps.Keys(v.links)) {
@@ -134,7 +134,7 @@ func (s *Sandbox) planBwrap(l *launch, c Command) error {
 		l.inputs = append(l.inputs, file[1])
 	}
 	for _, m := range mounts {
-		o.bind(m, existing(s.cfg.Hide))
+		o.bind(m, hide)
 	}
 	o.bind(bind{source: realPath(self), target: supervisor}, nil)
 	o.add("--remount-ro", "/")

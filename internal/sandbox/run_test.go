@@ -250,3 +250,9 @@ func BenchmarkRun(b *testing.B) {
 		sh(b, s, c, ":")
 	}
 }
+
+func owner(t *testing.T, path string) int {
+	info, err := os.Stat(path)
+	must(t, err)
+	return int(info.Sys().(*syscall.Stat_t).Uid)
+}

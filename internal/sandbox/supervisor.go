@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -168,8 +169,15 @@ func (j job) start() (pid int, err error) {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return 0, errors.Unwrap(err)
 	}
-	for fd := fdControl; fd <= fdStderr; fd++ {
-		syscall.CloseOnExec(fd)
+	// This includes what the service itself inherited from whoever started it.
+	open, err := os.ReadDir("/dev/fd")
+	if err != nil {
+		return 0, err
+	}
+	for _, e := range open {
+		if fd, _ := strconv.Atoi(e.Name()); fd >= fdControl {
+			syscall.CloseOnExec(fd)
+		}
 	}
 	// As a session's leader the command cannot leave its process group.
 	return syscall.ForkExec(path, j.Args, &syscall.ProcAttr{

@@ -224,7 +224,7 @@ func (v *surveyor) installation(dir string) bool {
 	rust := has(dir, "rustup")
 	if rust {
 		home := cmp.Or(getenv(v.serviceEnv, "RUSTUP_HOME"), filepath.Join(getenv(v.serviceEnv, "HOME"), ".rustup"))
-		v.show(glob(home, "toolchains", "settings.toml")...)
+		v.show(glob(home, "toolchains", "settings.toml", "update-hashes")...)
 		v.env = append(v.env, "RUSTUP_HOME="+home)
 		v.pass("RUSTUP_TOOLCHAIN")
 	}

@@ -1,0 +1,101 @@
+package egress
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+type cargoRegistry struct {
+	Index    string `toml:"index,omitempty"`
+	Token    string `toml:"token,omitempty"`
+	Provider string `toml:"credential-provider,omitempty"`
+}
+
+type cargoSource struct {
+	Registry    string `toml:"registry,omitempty"`
+	ReplaceWith string `toml:"replace-with,omitempty"`
+}
+
+func (s *settings) cargo() {
+	home := cmp.Or(s.get("CARGO_HOME"), s.inHome(".cargo"))
+	registries := map[string]cargoRegistry{}
+	sources := map[string]cargoSource{}
+	for _, name := range []string{"config.toml", "config", "credentials.toml", "credentials"} {
+		var file struct {
+			Registry   struct{ Token string }
+			Registries map[string]struct{ Index, Token string }
+			Source     map[string]cargoSource
+			HTTP       struct{ CAInfo string }
+		}
+		readTOML(s, join(home, name), &file)
+		s.token(file.Registry.Token) // it is for publishing, so it is never sent
+		s.caFiles = append(s.caFiles, file.HTTP.CAInfo)
+		maps.Copy(sources, file.Source)
+		for name, r := range file.Registries {
+			registries[name] = cargoRegistry{Index: cmp.Or(r.Index, registries[name].Index), Token: cmp.Or(r.Token, registries[name].Token)}
+		}
+	}
+	s.token(s.get("CARGO_REGISTRY_TOKEN"))
+	// index allows a sparse or git index and returns its URL inside.
+	index := func(raw, token string) string {
+		raw, sparse := strings.CutPrefix(raw, "sparse+")
+		s.token(token)
+		u := s.registry("cargo's index", raw)
+		if u == nil {
+			return ""
+		}
+		if token != "" {
+			s.grant(u, token)
+		}
+		if sparse {
+			return "sparse+" + s.reachable(u)
+		}
+		return u.String()
+	}
+	// Cargo wants a token of its own before it asks a registry that needs one.
+	const placeholder = "added-outside-the-sandbox"
+
+	var inside struct {
+		Registries map[string]cargoRegistry `toml:"registries"`
+		Source     map[string]cargoSource   `toml:"source"`
+	}
+	inside.Registries, inside.Source = map[string]cargoRegistry{}, map[string]cargoSource{}
+	for _, name := range slices.Sorted(maps.Keys(registries)) {
+		prefix := "CARGO_REGISTRIES_" + envName(name)
+		token := cmp.Or(s.get(prefix+"_TOKEN"), registries[name].Token)
+		r := cargoRegistry{Index: index(cmp.Or(s.get(prefix+"_INDEX"), registries[name].Index), token)}
+		if token != "" {
+			r.Token, r.Provider = placeholder, "cargo:token"
+		}
+		if r.Index != "" {
+			inside.Registries[name] = r
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		if prefix, ok := strings.CutSuffix(name, "_INDEX"); ok && strings.HasPrefix(name, "CARGO_REGISTRIES_") {
+			s.set(name, index(s.env[name], s.get(prefix+"_TOKEN")))
+			if s.get(prefix+"_TOKEN") != "" {
+				s.set(prefix+"_TOKEN", placeholder)
+				s.set(prefix+"_CREDENTIAL_PROVIDER", "cargo:token")
+			}
+		}
+	}
+	for name, source := range sources {
+		if source.Registry = index(source.Registry, ""); source != (cargoSource{}) {
+			inside.Source[name] = source
+		}
+	}
+	// Most mirrors copy the index and leave the downloads where they are.
+	s.defaults("static.crates.io")
+	if mirror := inside.Source["crates-io"].ReplaceWith; inside.Source[mirror] == (cargoSource{}) && inside.Registries[mirror].Index == "" {
+		delete(inside.Source, "crates-io") // at most a vendored directory, which the sandbox lacks
+		s.defaults("index.crates.io")
+	}
+	if len(inside.Registries)+len(inside.Source) > 0 {
+		s.inside = append(s.inside, sandbox.File("CARGO_HOME/config.toml", writeTOML(inside)))
+	}
+}

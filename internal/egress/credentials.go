@@ -1,0 +1,122 @@
+package egress
+
+import (
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A credential is an Authorization header for the URLs under scope.
+type credential struct {
+	scope  *url.URL
+	header string
+}
+
+var (
+	// roundabout paths could mean one thing here and another to the server.
+	roundabout = regexp.MustCompile(`(^|/)\.\.?(/|$)|//|[%;\\\x00-\x1f]`)
+	// accountPath matches the reads with which registries hand out credentials.
+	accountPath = regexp.MustCompile(`(?i)/-/(npm/v1/(tokens|user)|user|v1/(login|done))(/|$)|/api/npm/([^/]+/auth/[^/]+|auth)/?$|/api/security/|/access/api/`)
+	// packageFile matches downloads, which some registries keep beside their URL.
+	packageFile = regexp.MustCompile(`\.(tgz|whl|crate)(\.metadata)?$|/(packages|files|\+f)/.*\.(tar\.gz|zip)$|/crates/.*/download$|^/download/@`)
+)
+
+// credential returns the header for r, if r reads from a registry that has
+// one. The same token often opens the rest of its host, such as a forge's API.
+func (s *settings) credential(r *http.Request) (header string) {
+	u := r.URL
+	if !isRead(r) || roundabout.MatchString(u.Path) || accountPath.MatchString(u.Path) {
+		return ""
+	}
+	if !slices.ContainsFunc(s.registries, func(base *url.URL) bool {
+		return under(u, base) || sameOrigin(u, base) && packageFile.MatchString(u.Path)
+	}) {
+		return ""
+	}
+	longest := -1
+	for _, c := range s.credentials {
+		if under(u, c.scope) && len(c.scope.Path) > longest {
+			header, longest = c.header, len(c.scope.Path)
+		}
+	}
+	return header
+}
+
+// guarded returns the origin at an endpoint if it has a credential, or nil.
+func (s *settings) guarded(at endpoint) *url.URL {
+	for _, c := range s.credentials {
+		if other, _ := endpointOf(c.scope); other == at {
+			return originOf(c.scope)
+		}
+	}
+	return nil
+}
+
+func originOf(u *url.URL) *url.URL { return &url.URL{Scheme: u.Scheme, Host: u.Host} }
+
+// grant gives a registry a credential, which also covers its downloads.
+func (s *settings) grant(registry *url.URL, header string) {
+	s.credentials = append(s.credentials, credential{registry, header}, credential{originOf(registry), header})
+}
+
+// token notes a secret and returns it.
+func (s *settings) token(secret string) string {
+	s.secrets = append(s.secrets, secret)
+	return secret
+}
+
+// basic notes a login's secrets and returns its header.
+func (s *settings) basic(login *url.Userinfo) string {
+	if password, _ := login.Password(); password != "" {
+		s.token(password)
+	} else {
+		s.token(login.Username()) // a token, in the name's place
+	}
+	return "Basic " + s.token(encodeLogin(login))
+}
+
+func encodeLogin(login *url.Userinfo) string {
+	password, _ := login.Password()
+	return base64.StdEncoding.EncodeToString([]byte(login.Username() + ":" + password))
+}
+
+// useNetrc gives a registry its login from .netrc, as Go, pip and uv would.
+func (s *settings) useNetrc(registry *url.URL) {
+	path := s.get("NETRC")
+	if path == "" {
+		path = s.inHome(".netrc")
+	}
+	if login := netrcLogin(readFile(filepath.Clean(path)), registry); login != nil {
+		s.grant(registry, s.basic(login))
+	}
+}
+
+// netrcLogin ignores a "default" entry, which was not meant for a registry.
+func netrcLogin(text string, u *url.URL) *url.Userinfo {
+	var words []string
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			words = append(words, strings.Fields(line)...)
+		}
+	}
+	var ours bool
+	var name, password string
+	for i := 0; i+1 < len(words) && words[i] != "default"; i += 2 {
+		switch value := unquote(words[i+1]); words[i] {
+		case "machine":
+			ours, name, password = strings.EqualFold(value, u.Host) || strings.EqualFold(value, u.Hostname()), "", ""
+		case "login":
+			name = value
+		case "password":
+			password = value
+		}
+		if ours && name != "" && password != "" {
+			return url.UserPassword(name, password)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package egress
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	routePrefix  = "/registry/"
+	maxRedirects = 10
+	maxIndex     = 32 << 20 // of a page whose links are rewritten
+)
+
+var quiet = log.New(io.Discard, "", 0)
+
+// A hop tells the transport's dialler about the request that it serves.
+type (
+	hopKey struct{}
+	hop    struct {
+		scheme string
+		at     endpoint
+	}
+)
+
+func (v *Visit) newTransport() *http.Transport {
+	// Many proxies refuse a tunnel to port 80, so plain requests for a
+	// configured host go to them as requests.
+	plainProxy := func(h hop) *url.URL {
+		if h.scheme != "http" || !v.configured(h.at) {
+			return nil
+		}
+		return v.upstream.proxy(h.at, h.scheme)
+	}
+	return &http.Transport{
+		Proxy: func(r *http.Request) (*url.URL, error) { return plainProxy(r.Context().Value(hopKey{}).(hop)), nil },
+		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			h := ctx.Value(hopKey{}).(hop)
+			if plainProxy(h) != nil {
+				v.note(v.used, h.at)
+				return v.dial(v.ctx, network, addr)
+			}
+			return v.connect(v.ctx, h.at, h.scheme)
+		},
+		TLSClientConfig:     v.client.Clone(),
+		TLSHandshakeTimeout: 30 * time.Second,
+		IdleConnTimeout:     30 * time.Second,
+		MaxIdleConnsPerHost: 16,
+		DisableCompression:  true,
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// forward sends r to target, whose host was admitted.
+func (v *Visit) forward(w http.ResponseWriter, r *http.Request, target *url.URL, modify func(*http.Response) error) {
+	proxy := httputil.ReverseProxy{
+		Rewrite:        func(pr *httputil.ProxyRequest) { pr.Out.URL, pr.Out.Host = target, "" },
+		Transport:      roundTripper(v.fetch),
+		ModifyResponse: modify,
+		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
+		ErrorLog:       quiet,
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// fetch follows a registry's redirects to other hosts itself. They lead to
+// shared storage, and opening such a host to the sandbox would open every
+// bucket on it.
+func (v *Visit) fetch(r *http.Request) (*http.Response, error) {
+	registry := r.URL
+	follow := isRead(r) && (v.inRegistry(registry) || v.credential(r) != "")
+	for range maxRedirects {
+		resp, err := v.send(r, sameOrigin(r.URL, registry))
+		if err != nil || !follow || !slices.Contains([]int{301, 302, 303, 307, 308}, resp.StatusCode) {
+			return resp, err
+		}
+		next, err := resp.Location()
+		if err != nil || r.URL == registry && sameOrigin(next, registry) {
+			return resp, nil
+		}
+		resp.Body.Close()
+		r = plainRead(r)
+		r.URL = next
+	}
+	return nil, errors.New("too many redirects")
+}
+
+// send makes one request, with the registry's credential if it may have it.
+func (v *Visit) send(r *http.Request, authorize bool) (*http.Response, error) {
+	at, ok := endpointOf(r.URL)
+	if !ok {
+		return nil, errors.New("not an http or https URL")
+	}
+	r = r.WithContext(context.WithValue(r.Context(), hopKey{}, hop{r.URL.Scheme, at}))
+	credential := v.credential(r)
+	if !authorize || credential == "" {
+		return v.transport.RoundTrip(r)
+	}
+	r = plainRead(r)
+	r.Header.Set("Authorization", credential)
+	resp, err := v.transport.RoundTrip(r)
+	if err == nil {
+		for _, name := range []string{"Set-Cookie", "Authorization", "Authentication-Info"} {
+			resp.Header.Del(name) // a session is as good as the credential
+		}
+	}
+	return resp, err
+}
+
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+// plainRead copies r without its body or any header that could make a server
+// treat it as more than a read.
+func plainRead(r *http.Request) *http.Request {
+	out := &http.Request{Method: r.Method, URL: r.URL, Header: http.Header{}}
+	for _, name := range []string{"Accept", "Accept-Encoding", "Cache-Control", "If-Modified-Since", "If-None-Match", "If-Range", "Range", "User-Agent"} {
+		if values := r.Header[name]; values != nil {
+			out.Header[name] = values
+		}
+	}
+	return out.WithContext(r.Context())
+}
+
+// serveRoute serves /registry/N/PATH from PATH on the Nth route's host.
+func (v *Visit) serveRoute(w http.ResponseWriter, r *http.Request) {
+	index, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), routePrefix), "/")
+	n, err := strconv.Atoi(index)
+	if err != nil || n < 0 || n >= len(v.routes) {
+		http.NotFound(w, r)
+		return
+	}
+	if !isRead(r) {
+		http.Error(w, "storyloop: registries are read-only here", http.StatusMethodNotAllowed)
+		return
+	}
+	origin, door := v.routes[n].origin, "http://"+r.Host+routePrefix+index
+	target, err := url.Parse(origin + "/" + rest)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	target.RawQuery = r.URL.RawQuery
+	r = plainRead(r)
+	r.Header.Del("Accept-Encoding")
+	v.forward(w, r, target, func(resp *http.Response) error {
+		if next, err := resp.Location(); err == nil && sameOrigin(next, target) {
+			resp.Header.Set("Location", door+next.RequestURI())
+		}
+		kind := resp.Header.Get("Content-Type")
+		index := strings.Contains(kind, "html") || strings.Contains(kind, "json") || path.Base(rest) == "config.json"
+		if !v.routes[n].links || !index || resp.StatusCode != http.StatusOK || r.Method == http.MethodHead {
+			return nil
+		}
+		return relink(resp, strings.NewReplacer(origin+"/", door+"/", `href="/`, `href="`+door+"/"))
+	})
+}
+
+// relink points an index page's links at the door.
+func relink(resp *http.Response, links *strings.Replacer) error {
+	defer resp.Body.Close()
+	page, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxIndex))
+	if err != nil {
+		return err
+	}
+	page = []byte(links.Replace(string(page)))
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(page)), int64(len(page))
+	resp.Header.Set("Content-Length", strconv.Itoa(len(page)))
+	return nil
+}

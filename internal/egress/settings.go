@@ -1,0 +1,198 @@
+package egress
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// door stands for the door's URL in the sandbox's settings until it is known.
+// No encoded URL holds a brace.
+const door = "{door}"
+
+// settings is what the host's toolchains are configured for. Each ecosystem
+// has a method that reads its files and says what the sandbox gets instead.
+type settings struct {
+	env map[string]string
+	etc string
+
+	registries  []*url.URL // without logins; download and checksum hosts too
+	routes      []route
+	credentials []credential
+	secrets     []string
+	caFiles     []string
+	caText      string
+	inside      []string // variables for the sandbox
+	problems    []error
+}
+
+// A route is a host that the door serves under /registry/.
+type route struct {
+	origin string
+	links  bool // its pages link to the host itself
+}
+
+// Env returns the sandbox's proxy, registry and CA variables, for
+// sandbox.Command.Env. They hold no credential.
+func (v *Visit) Env(doorURL string) []string {
+	const loopback = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
+	env := []string{"NO_PROXY=" + loopback, "no_proxy=" + loopback}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"} {
+		env = append(env, name+"="+doorURL)
+	}
+	for _, entry := range v.inside {
+		env = append(env, strings.ReplaceAll(entry, door, doorURL))
+	}
+	return append(env, v.trust...)
+}
+
+func (s *settings) load(env []string, etc string) error {
+	s.env, s.etc = map[string]string{}, etc
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		s.env[name] = value
+	}
+	s.golang()
+	s.npm()
+	s.python()
+	s.cargo()
+	return errors.Join(s.problems...)
+}
+
+// get returns the first of the variables that is set.
+func (s *settings) get(names ...string) string {
+	for _, name := range names {
+		if s.env[name] != "" {
+			return s.env[name]
+		}
+	}
+	return ""
+}
+
+func (s *settings) set(name, value string) {
+	if value != "" {
+		s.inside = append(s.inside, name+"="+value)
+	}
+}
+
+// join is filepath.Join, but gives no path where there is no directory.
+func join(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+func (s *settings) inHome(name string) string { return join(s.get("HOME"), name) }
+
+func (s *settings) inConfig(name string) string {
+	return join(cmp.Or(s.get("XDG_CONFIG_HOME"), s.inHome(".config")), name)
+}
+
+// prefix returns the directory above the one that really holds a program.
+func (s *settings) prefix(program string) string {
+	for _, dir := range filepath.SplitList(s.get("PATH")) {
+		if path, err := exec.LookPath(join(dir, program)); err == nil {
+			path, _ = filepath.EvalSymlinks(path)
+			return filepath.Dir(filepath.Dir(path))
+		}
+	}
+	return ""
+}
+
+func parseURL(raw string) (*url.URL, bool) {
+	u, err := url.Parse(raw)
+	if err != nil {
+		return nil, false
+	}
+	_, ok := endpointOf(u)
+	return u, ok
+}
+
+// registry allows a configured URL, keeps its login and returns it without.
+// It returns nil for what the proxy cannot serve, such as a file or ssh URL.
+func (s *settings) registry(setting, raw string) *url.URL {
+	u, ok := parseURL(raw)
+	if !ok {
+		if strings.HasPrefix(strings.ToLower(raw), "http") {
+			// The value is left out, as it may hold a password.
+			s.problems = append(s.problems, fmt.Errorf("%s is not a valid URL", setting))
+		}
+		return nil
+	}
+	bare := &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
+	s.registries = append(s.registries, bare)
+	if u.User != nil {
+		s.grant(bare, s.basic(u.User))
+	}
+	return bare
+}
+
+// defaults allows an ecosystem's public hosts.
+func (s *settings) defaults(hosts ...string) {
+	for _, host := range hosts {
+		s.registries = append(s.registries, &url.URL{Scheme: "https", Host: host})
+	}
+}
+
+func isLoopback(u *url.URL) bool {
+	at, _ := endpointOf(u)
+	return at.loopback()
+}
+
+// route returns the URL at which the door serves u.
+func (s *settings) route(u *url.URL, links bool) string {
+	r := route{originOf(u).String(), links}
+	if !slices.Contains(s.routes, r) {
+		s.routes = append(s.routes, r)
+	}
+	return fmt.Sprint(door, routePrefix, slices.Index(s.routes, r), u.EscapedPath())
+}
+
+// reachable returns u for a tool that obeys NO_PROXY.
+func (s *settings) reachable(u *url.URL) string {
+	if isLoopback(u) {
+		return s.route(u, true)
+	}
+	return u.String()
+}
+
+// readFile returns a file's text. Like the tools, it takes a file that it
+// cannot read for an empty one.
+func readFile(path string) string {
+	data, _ := os.ReadFile(path)
+	return strings.TrimPrefix(string(data), "\uFEFF")
+}
+
+// readTOML adds a file's settings to those in v. The parser's own message is
+// left out, as it can quote a token.
+func readTOML[T any](s *settings, path string, v *T) {
+	err := toml.Unmarshal([]byte(readFile(path)), v)
+	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := decode.Position()
+		s.problems = append(s.problems, fmt.Errorf("%s is not valid at line %d", path, line))
+	} else if err != nil {
+		s.problems = append(s.problems, fmt.Errorf("%s is not valid TOML", path))
+	}
+}
+
+func unquote(value string) string {
+	if n := len(value); n >= 2 && (value[0] == '"' || value[0] == '\'') && value[n-1] == value[0] {
+		return value[1 : n-1]
+	}
+	return value
+}
+
+// writeTOML encodes a struct of strings, which cannot fail.
+func writeTOML[T any](v T) string {
+	text, _ := toml.Marshal(v)
+	return string(text)
+}

@@ -1,0 +1,189 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// maxListed bounds each list of a Report.
+const maxListed = 100
+
+// Rules are what one visit may reach beyond the registries and allowed hosts.
+type Rules struct {
+	// Public allows every public host. It is for setup on the base commit.
+	Public bool
+	// Hosts are more public hosts, such as an earlier Report's Used.
+	Hosts []string
+}
+
+// A Report lists hosts as allow_hosts would name them, sorted.
+type Report struct{ Used, Blocked []string }
+
+// A Visit is the proxy as one sandbox sees it, until Close.
+type Visit struct {
+	*Proxy
+	anyPublic bool
+	hosts     []pattern
+	ctx       context.Context
+	cancel    context.CancelFunc
+	transport *http.Transport // its own, so no connection outlives the rules that allowed it
+
+	mu            sync.Mutex
+	used, blocked map[string]bool
+}
+
+// Open starts a visit.
+func (p *Proxy) Open(rules Rules) *Visit {
+	v := &Visit{Proxy: p, anyPublic: rules.Public, hosts: slices.Clone(p.allowed), used: map[string]bool{}, blocked: map[string]bool{}}
+	for _, entry := range rules.Hosts {
+		if host, ok := parsePattern(entry); ok {
+			v.hosts = append(v.hosts, host)
+		}
+	}
+	v.ctx, v.cancel = context.WithCancel(context.Background())
+	v.transport = v.newTransport()
+	return v
+}
+
+// Close ends open tunnels and requests, and refuses later ones.
+func (v *Visit) Close() Report {
+	v.cancel()
+	v.transport.CloseIdleConnections()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return Report{Used: slices.Sorted(maps.Keys(v.used)), Blocked: slices.Sorted(maps.Keys(v.blocked))}
+}
+
+func (v *Visit) note(list map[string]bool, at endpoint) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(list) < maxListed {
+		list[at.String()] = true
+	}
+}
+
+// A refusal is the error for a host that the rules do not let through.
+type refusal struct {
+	at     endpoint
+	reason string
+}
+
+func (r *refusal) Error() string {
+	return fmt.Sprintf("%s %s; the operator can add %q to sandbox.allow_hosts", r.at, r.reason, r.at)
+}
+
+// admit checks a host by name, before anything is looked up.
+func (v *Visit) admit(at endpoint) error {
+	if v.anyPublic || slices.ContainsFunc(v.hosts, func(p pattern) bool { return p.matches(at) }) {
+		return nil
+	}
+	v.note(v.blocked, at)
+	return &refusal{at, "is not an allowed host"}
+}
+
+func fail(w http.ResponseWriter, err error) {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		http.Error(w, "storyloop: "+r.Error(), http.StatusForbidden)
+		return
+	}
+	// The error itself could describe the host's network.
+	http.Error(w, "storyloop: the host could not be reached, or its certificate is not trusted", http.StatusBadGateway)
+}
+
+// ServeHTTP serves CONNECT, requests with an absolute URI, and /registry/.
+func (v *Visit) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if v.ctx.Err() != nil {
+		http.Error(w, "storyloop: this sandbox's network is closed", http.StatusForbidden)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(v.ctx, cancel)()
+	r = r.WithContext(ctx)
+
+	at, ok := endpointOf(r.URL)
+	if r.Method == http.MethodConnect {
+		at, ok = parseEndpoint(r.URL.Host)
+	} else if strings.HasPrefix(r.URL.Path, routePrefix) && (!r.URL.IsAbs() || toDoor(r)) {
+		v.serveRoute(w, r)
+		return
+	} else if !r.URL.IsAbs() {
+		http.NotFound(w, r)
+		return
+	}
+	if !ok {
+		http.Error(w, "storyloop: the request names no valid host and port", http.StatusBadRequest)
+	} else if err := v.admit(at); err != nil {
+		fail(w, err)
+	} else if r.Method == http.MethodConnect {
+		v.tunnel(w, at)
+	} else {
+		v.forward(w, r, r.URL, nil)
+	}
+}
+
+// toDoor reports whether a client asked the proxy for the proxy's own address.
+func toDoor(r *http.Request) bool {
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return ok && local.String() == r.URL.Host
+}
+
+func (v *Visit) tunnel(w http.ResponseWriter, at endpoint) {
+	origin := v.guarded(at)
+	var server net.Conn
+	if origin == nil {
+		var err error
+		// A client that closes its sending half still waits for the answer.
+		if server, err = v.connect(v.ctx, at, "https"); err != nil {
+			fail(w, err)
+			return
+		}
+		defer server.Close()
+		defer context.AfterFunc(v.ctx, func() { server.Close() })()
+	}
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	defer conn.Close()
+	defer context.AfterFunc(v.ctx, func() { conn.Close() })()
+	_ = conn.SetDeadline(time.Time{})
+	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return
+	}
+	client := withBuffered(conn, buffered.Reader)
+	if origin != nil {
+		v.intercept(client, origin, v.servers[at])
+		return
+	}
+	var both sync.WaitGroup
+	both.Go(func() { relay(server, client) })
+	relay(client, server)
+	both.Wait()
+}
+
+// relay copies one direction of a tunnel and passes on its end.
+func relay(to, from net.Conn) {
+	if _, err := io.Copy(to, from); err != nil {
+		to.Close()
+		return
+	}
+	_ = closeWrite(to)
+}
+
+func closeWrite(c net.Conn) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return c.Close()
+}

@@ -1,0 +1,167 @@
+// Package gateway is the only way out of the sandbox. For each run it serves
+// one door, which is both an HTTP proxy under the egress rules and a stand-in
+// for the model's provider.
+//
+// The program inside holds a placeholder for a key. The gateway inspects each
+// model call (inspect.go), sends it on with the real key (relay.go), counts
+// its tokens as they stream (meter.go) and notes how the provider answered
+// (fault.go). So budgets and faults rest on what crossed the wire, never on
+// what a CLI says of itself. The gateway also does the retrying, because the
+// CLIs would go on for minutes while holding a worker.
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/egress"
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+// Placeholder stands for the key inside the sandbox.
+const Placeholder = "storyloop-placeholder-key"
+
+// Gateway opens passes.
+type Gateway struct {
+	Sandbox *sandbox.Sandbox
+	Egress  *egress.Proxy
+}
+
+// Grant is what one run may reach.
+type Grant struct {
+	Model *Model // nil: no model, as for checks
+	Rules egress.Rules
+
+	// Spend receives increments of usage, one call at a time: a zero Usage
+	// before each model call, and a few a second while one streams. Output is
+	// estimated until the provider gives its figure, so a call's last increment
+	// can be negative. An error refuses or cuts the call. May be nil.
+	Spend func(Usage) error
+
+	// Active is called on model traffic, from any goroutine. May be nil.
+	Active func()
+}
+
+// Report is what happened on a pass.
+type Report struct {
+	Used, Blocked []string // hosts
+	Fault         *Fault   // the provider's last answer, unless that was a success
+}
+
+// Pass is an open door.
+type Pass struct {
+	Door *sandbox.Door
+
+	grant  Grant
+	visit  *egress.Visit
+	server *http.Server
+	ctx    context.Context // ends on Close
+	cancel context.CancelFunc
+	slots  chan struct{} // one for each model call in flight
+
+	spending sync.Mutex
+
+	mu       sync.Mutex
+	fault    *Fault
+	failures int // calls that failed since the last success
+}
+
+// maxCalls bounds the memory that a run's request bodies can take.
+const maxCalls = 16
+
+// Open opens a door and serves it until Close.
+func (g *Gateway) Open(grant Grant) (*Pass, error) {
+	door, err := g.Sandbox.Door()
+	if err != nil {
+		return nil, fmt.Errorf("opening the gateway: %w", err)
+	}
+	if grant.Spend == nil {
+		grant.Spend = func(Usage) error { return nil }
+	}
+	if grant.Active == nil {
+		grant.Active = func() {}
+	}
+	p := &Pass{Door: door, grant: grant, visit: g.Egress.Open(grant.Rules), slots: make(chan struct{}, maxCalls)}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.server = &http.Server{
+		Handler:           http.HandlerFunc(p.route),
+		ReadHeaderTimeout: time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	go p.server.Serve(door) //nolint:errcheck // it ends with ErrServerClosed
+	return p, nil
+}
+
+// Env returns the variables that send a program's traffic to the door.
+func (p *Pass) Env() []string { return p.visit.Env(p.Door.URL) }
+
+// Close shuts the door. When it returns, nothing gets through and all spend
+// has been reported. It may be called again.
+func (p *Pass) Close() Report {
+	p.cancel()
+	p.server.Close()
+	p.Door.Close() // in case Serve has not started yet
+	hosts := p.visit.Close()
+	p.drain()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return Report{Used: hosts.Used, Blocked: hosts.Blocked, Fault: p.fault}
+}
+
+// drain waits for the calls in flight by taking every slot.
+func (p *Pass) drain() {
+	for range maxCalls {
+		p.slots <- struct{}{}
+	}
+	for range maxCalls {
+		<-p.slots
+	}
+}
+
+func (p *Pass) route(w http.ResponseWriter, r *http.Request) {
+	// A client that ignores NO_PROXY asks the proxy for the door itself.
+	elsewhere := r.Method == http.MethodConnect || r.URL.IsAbs() && "http://"+r.URL.Host != p.Door.URL
+	if elsewhere || !strings.HasPrefix(r.URL.Path, "/v1/") { // the proxy serves registries by path too
+		p.visit.ServeHTTP(w, r)
+		return
+	}
+	e, ok := p.grant.Model.endpoint(r)
+	if !ok {
+		refuse(w, http.StatusNotFound, "only the model's inference endpoints are open")
+		return
+	}
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+		if p.ctx.Err() == nil {
+			p.relay(w, r, e)
+		}
+	case <-r.Context().Done():
+	}
+}
+
+func (p *Pass) spend(u Usage) error {
+	p.spending.Lock()
+	defer p.spending.Unlock()
+	return p.grant.Spend(u)
+}
+
+// note records how a call ended, nil for a success, and returns how many have
+// now failed in a row.
+func (p *Pass) note(fault *Fault) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fault = fault
+	p.failures++
+	if fault == nil {
+		p.failures = 0
+	}
+	return p.failures
+}

@@ -1,0 +1,134 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// maxDepth is well past the nesting of any real request, outside the schemas
+// and arguments that inspect skips. It keeps the walk linear.
+const maxDepth = 16
+
+// clientTools matches the types of tool that the client runs. Any other type
+// is taken to run at the provider, where the sandbox has no say.
+var clientTools = regexp.MustCompile(`^(|custom|function|namespace|local_shell|apply_patch|(bash|text_editor|memory)_\d+)$`)
+
+// inspect refuses a request that would have the provider reach the network,
+// run code, open the account's stored files or work on after the call.
+func inspect(body []byte) error {
+	if !json.Valid(body) {
+		return errors.New("the request is not JSON")
+	}
+	top, err := readFields(body)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"background", "mcp_servers", "container", "prompt", "conversation", "web_search_options", "plugins"} {
+		if top.has(name) {
+			return fmt.Errorf("%q is not allowed", name)
+		}
+	}
+	if strings.Contains(strings.ToLower(top.text("model")), ":online") {
+		return errors.New("a model that searches the web is not allowed")
+	}
+	return top.check("", 0)
+}
+
+// fields is a JSON object with its names folded to lower case.
+type fields map[string]json.RawMessage
+
+// readFields reads valid JSON. It refuses a name that appears twice in any
+// letter case, since the provider might not pick the one that was checked.
+func readFields(data []byte) (fields, error) {
+	d := json.NewDecoder(bytes.NewReader(data))
+	if open, err := d.Token(); err != nil || open != json.Delim('{') {
+		return nil, errors.New("the request is not a JSON object")
+	}
+	f := fields{}
+	for d.More() {
+		token, err := d.Token()
+		if err != nil {
+			return nil, err
+		}
+		name := strings.ToLower(strings.ToUpper(token.(string)))
+		if f[name] != nil {
+			return nil, fmt.Errorf("%.50q appears twice", name)
+		}
+		var value json.RawMessage
+		if err := d.Decode(&value); err != nil {
+			return nil, err
+		}
+		f[name] = value
+	}
+	return f, nil
+}
+
+func (f fields) has(name string) bool {
+	switch string(f[name]) {
+	case "", "null", "false", "[]":
+		return false
+	}
+	return true
+}
+
+// text returns a string's value, or the JSON of anything else.
+func (f fields) text(name string) string {
+	var s string
+	if json.Unmarshal(f[name], &s) != nil {
+		return string(f[name])
+	}
+	return s
+}
+
+// check examines an object found under the name parent, and all within it.
+func (f fields) check(parent string, depth int) error {
+	kind := f.text("type")
+	switch {
+	case parent == "tools" && !clientTools.MatchString(kind) && (kind != "tool_search" || f.text("execution") != "client"):
+		return fmt.Errorf("the provider-side tool %.50q is not allowed", kind)
+	case parent == "source" && kind != "base64" && kind != "text" && kind != "content",
+		f.has("file_url"), f.has("file_id"), f.has("server_url"),
+		f.has("image_url") && !strings.HasPrefix(f.text("image_url"), "data:"):
+		return errors.New("content must be inline, not a URL or a stored file")
+	}
+	for name, value := range f {
+		switch {
+		case name == "input_schema", name == "output_schema", name == "parameters", name == "schema", name == "input_examples":
+		case name == "input" && kind == "tool_use" && parent == "content", name == "arguments":
+		default:
+			if err := walk(name, value, depth+1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func walk(name string, value json.RawMessage, depth int) error {
+	if depth > maxDepth {
+		return fmt.Errorf("the request is nested more than %d deep", maxDepth)
+	}
+	switch value[0] {
+	case '{':
+		f, err := readFields(value)
+		if err != nil {
+			return err
+		}
+		return f.check(name, depth)
+	case '[':
+		d := json.NewDecoder(bytes.NewReader(value))
+		_, err := d.Token()
+		for err == nil && d.More() {
+			var item json.RawMessage
+			if err = d.Decode(&item); err == nil {
+				err = walk(name, item, depth+1)
+			}
+		}
+		return err
+	}
+	return nil
+}

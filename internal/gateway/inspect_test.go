@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+var allowed = []string{
+	`{"model":"m","background":false,"mcp_servers":[],"container":null}`,
+	`{"tools":[{"name":"Grep","input_schema":{"properties":{"-A":{},"-a":{},"source":{"type":"string"}}}},{"type":"bash_20250124"}]}`,
+	`{"tools":[{"type":"namespace","tools":[{"type":"function","parameters":{"file_url":{}}}]},{"type":"tool_search","execution":"client"}]}`,
+	`{"messages":[{"content":[{"type":"tool_use","input":{"source":{"type":"url"},"tools":[{"type":"x"}]}}]}]}`,
+	`{"messages":[{"content":[{"type":"image","source":{"type":"base64","data":""}}]}]}`,
+	`{"input":[{"content":[{"type":"input_image","image_url":"data:image/png;base64,"}]}]}`,
+}
+
+var refused = []string{
+	``, `[]`, `{}{}`, `{"tools":[`,
+	`{"tools":[{"type":"web_fetch_20250910"}]}`,
+	`{"tools":[{"type":"code_interpreter"}]}`,
+	`{"tools":[{"type":"invented_tomorrow"}]}`,
+	`{"tools":[{"type":["web_search"]}]}`,
+	`{"tools":[{"type":"tool_search"}]}`,
+	`{"tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]}`,
+	`{"input":[{"type":"additional_tools","tools":[{"type":"web_search"}]}]}`,
+	`{"type":"tool_use","input":[{"file_url":"https://example.com"}]}`,
+	`{"tools":[{"type":"web_search"}],"tools":[]}`,
+	`{"tools":[{"type":"web_search","Type":"function"}]}`,
+	`{"TOOLS":[{"typ\u0065":"web_search"}]}`,
+	`{"toolſ":[{"type":"web_search"}]}`,
+	`{"mcp_servers":[{"url":"https://example.com"}]}`,
+	`{"background":true}`,
+	`{"prompt":{"id":"stored"}}`,
+	`{"model":"m:online"}`,
+	`{"messages":[{"content":[{"type":"tool_result","content":[{"source":{"type":"url"}}]}]}]}`,
+	`{"input":[{"output":[{"image_url":"https://example.com"}]}]}`,
+	`{"input":[{"content":[{"file_id":"stored"}]}]}`,
+	`{"a":` + strings.Repeat("[", 99) + strings.Repeat("]", 99) + `}`,
+}
+
+func TestRequestsThatWouldActAtTheProviderAreRefused(t *testing.T) {
+	for _, body := range allowed {
+		if err := inspect([]byte(body)); err != nil {
+			t.Errorf("%s: %v", body, err)
+		}
+	}
+	for _, body := range refused {
+		if inspect([]byte(body)) == nil {
+			t.Errorf("%s was let through", body)
+		}
+	}
+}
+
+func TestAWebToolIsFoundHoweverItIsSpelled(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		spell := func(word string) string {
+			var s strings.Builder
+			for _, c := range rapid.StringMatching("(?i)"+word).Draw(t, word) {
+				fmt.Fprintf(&s, rapid.SampledFrom([]string{"%c", `\u%04x`}).Draw(t, "form"), c)
+			}
+			return s.String()
+		}
+		others := strings.Repeat(`{"type":"function"}, `, rapid.IntRange(0, 3).Draw(t, "others"))
+		for kind, ok := range map[string]bool{"web_search": false, "custom": true} {
+			body := fmt.Sprintf(` { "%s" : [ %s{ "%s" : %q } ] }`, spell("tools"), others, spell("type"), kind)
+			if err := inspect([]byte(body)); (err == nil) != ok {
+				t.Fatalf("%s: %v", body, err)
+			}
+		}
+	})
+}
+
+func FuzzInspect(f *testing.F) {
+	for _, body := range append(allowed, refused...) {
+		f.Add([]byte(body))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		readEvent(string(body)).written()
+		var seen struct{ Tools []struct{ Type string } }
+		if inspect(body) != nil || json.Unmarshal(body, &seen) != nil {
+			return
+		}
+		for _, tool := range seen.Tools {
+			if !clientTools.MatchString(tool.Type) && tool.Type != "tool_search" {
+				t.Errorf("%q was let through", tool.Type)
+			}
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package gateway
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const reportEvery = 250 * time.Millisecond
+
+// stream passes server-sent events to the client as they come. hangUp ends
+// the connection to the provider.
+func (c *call) stream(body io.Reader, hangUp func()) {
+	defer context.AfterFunc(c.r.Context(), hangUp)()
+	c.w.Header().Set("Content-Type", "text/event-stream")
+	c.emit("")
+
+	stopWatching := c.watchBudget(hangUp)
+	raw, e, err := c.copyEvents(body)
+	spent := stopWatching()
+
+	if e.Error != nil {
+		_ = c.meter.report() // a call that the provider failed costs only what was seen
+		p := c.scrubbed(*e.Error)
+		if c.pass.note(classify(http.StatusOK, nil, p)) > retries {
+			p = ours(givenUp)
+		}
+		c.cut(p)
+		return
+	}
+	c.settle(0)
+	switch {
+	case e.last():
+		c.pass.note(nil)
+		c.emit(raw)
+	case spent:
+		c.cut(ours(overBudget))
+	case c.r.Context().Err() == nil && c.pass.ctx.Err() == nil:
+		f := c.broken(Outage, "the provider's reply broke off: "+err.Error())
+		if c.pass.note(f.fault) > retries {
+			f.problem = ours(givenUp)
+		}
+		c.cut(f.problem)
+	}
+}
+
+// watchBudget reports usage a few times a second, and hangs up if that is
+// refused. The function it returns stops it and says whether it did.
+func (c *call) watchBudget(hangUp func()) func() bool {
+	stop, spent := make(chan struct{}), make(chan bool, 1)
+	go func() {
+		defer close(spent)
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(reportEvery):
+				if c.meter.report() != nil {
+					spent <- true
+					hangUp()
+					return
+				}
+			}
+		}
+	}()
+	return func() bool {
+		close(stop)
+		return <-spent
+	}
+}
+
+// copyEvents meters and passes on events until the one that ends the stream,
+// well or badly. It returns that one unsent, so that the call is on the books
+// before the client can act on it.
+func (c *call) copyEvents(body io.Reader) (string, event, error) {
+	lines := bufio.NewScanner(io.MultiReader(body, strings.NewReader("\n\n"))) // the last event may lack its blank line
+	lines.Buffer(nil, maxBody)
+	var raw, data strings.Builder
+	for lines.Scan() && raw.Len() < maxBody {
+		line := c.model.scrub(lines.Text())
+		raw.WriteString(line + "\n")
+		if rest, ok := strings.CutPrefix(line, "data:"); ok {
+			data.WriteString(rest + "\n")
+		}
+		if line != "" {
+			continue
+		}
+		c.pass.grant.Active()
+		e := readEvent(data.String())
+		c.meter.see(e)
+		if e.last() || e.Error != nil {
+			return raw.String(), e, nil
+		}
+		if e.Type != "" || data.Len() == 0 { // not half an event
+			c.emit(raw.String())
+		}
+		raw.Reset()
+		data.Reset()
+	}
+	return "", event{}, cmp.Or(lines.Err(), io.ErrUnexpectedEOF)
+}
+
+// emit ignores errors: a client that has gone ends the request's context.
+func (c *call) emit(text string) {
+	fmt.Fprint(c.w, text)
+	_ = http.NewResponseController(c.w).Flush()
+}
+
+// cut ends a stream with an error event.
+func (c *call) cut(p problem) {
+	if c.api == Anthropic {
+		c.emit(fmt.Sprintf("event: error\ndata: {\"type\":\"error\",\"error\":%s}\n\n", p.json()))
+		return
+	}
+	c.emit(fmt.Sprintf("event: response.failed\ndata: {\"type\":\"response.failed\",\"response\":{\"status\":\"failed\",\"error\":%s}}\n\n", p.json()))
+}

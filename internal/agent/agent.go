@@ -1,0 +1,144 @@
+// Package agent runs one turn of a coding agent in the sandbox, with the
+// gateway as its only way out, and says how the turn ended.
+//
+// Each CLI is one file that implements cli: how to start it and how to read
+// what it prints. Everything else is shared. Tokens and provider faults come
+// from the gateway, so no adapter parses usage or error text.
+//
+// HOME and the checkout are the agent's to write, so this package never opens
+// either. What a CLI needs there is set up by a script inside the sandbox.
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/gateway"
+)
+
+// cli is what differs between agent programs.
+type cli interface {
+	// about gives the facts that hold for every turn.
+	about(Config) facts
+	// start says how to run a turn, whose Model is final. door is the
+	// gateway's URL as the program sees it.
+	start(c Config, t Turn, door string) launch
+}
+
+var clis = map[string]cli{
+	"claude":   claude{},
+	"codex":    codex{},
+	"opencode": opencode{},
+	"command":  command{},
+}
+
+type facts struct {
+	api      gateway.API // empty: no model
+	npm      string      // the package that installs the program; empty: the operator brings it
+	keys     []string    // the vendor's usual key variables; empty: no key is needed
+	litter   []string
+	tempFail int // the exit status that means "try later"; zero: none
+}
+
+type launch struct {
+	refusal *gateway.Fault // the turn cannot work, so nothing runs
+
+	prepare      string // a shell script that runs first, in the checkout, with env
+	prepareStdin string
+
+	args, env []string
+	stdin     string
+
+	// read takes each line of standard output and reports whether it was one
+	// of the CLI's events. If it is nil, all output is plain text.
+	read func(line []byte, r *record) bool
+
+	// skillError matches plain output which says that the turn's skill did not load.
+	skillError *regexp.Regexp
+}
+
+// Config is the operator's description of an agent.
+type Config struct {
+	Kind    string
+	Command []string // the program and its first arguments; empty: the kind's name
+	BaseURL string   // empty: the vendor's
+	APIKey  string
+	Model   string // empty: the CLI's default
+}
+
+// Kinds lists the values of Config.Kind.
+func Kinds() []string { return slices.Sorted(maps.Keys(clis)) }
+
+// KeyVariables lists the variables in which a kind's key is usually found.
+func KeyVariables(kind string) []string {
+	if c, ok := clis[kind]; ok {
+		return c.about(Config{}).keys
+	}
+	return nil
+}
+
+// Litter returns gitignore patterns for what the CLIs write into a checkout.
+func Litter() []string {
+	var patterns []string
+	for _, kind := range Kinds() {
+		patterns = append(patterns, clis[kind].about(Config{}).litter...)
+	}
+	return patterns
+}
+
+// Agent runs turns, any number at a time.
+type Agent struct {
+	config  Config
+	cli     cli
+	facts   facts
+	gateway *gateway.Gateway
+}
+
+// New checks c. A program or key that is absent is left for Ready to report,
+// since an agent that nobody uses needs neither.
+func New(c Config, g *gateway.Gateway) (*Agent, error) {
+	cli, ok := clis[c.Kind]
+	if !ok {
+		return nil, fmt.Errorf("the agent kind %q is not one of %s", c.Kind, strings.Join(Kinds(), ", "))
+	}
+	c.APIKey = strings.TrimSpace(c.APIKey) // a key pasted from a file ends in a newline
+	facts := cli.about(c)
+	if len(c.Command) == 0 {
+		if facts.npm == "" {
+			return nil, fmt.Errorf("an agent of kind %q needs a command", c.Kind)
+		}
+		c.Command = []string{c.Kind}
+	}
+	if u, err := url.Parse(c.BaseURL); c.BaseURL != "" &&
+		(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || strings.ContainsAny(c.BaseURL, "?#")) {
+		return nil, errors.New("base_url must be an http or https URL with no credentials, query or fragment")
+	}
+	return &Agent{config: c, cli: cli, facts: facts, gateway: g}, nil
+}
+
+// Ready reports what the operator must do before the agent can run.
+func (a *Agent) Ready() error {
+	c, f := a.config, a.facts
+	if _, err := a.gateway.Sandbox.LookPath(c.Command[0]); err != nil {
+		remedy := "install it"
+		if f.npm != "" {
+			remedy = "run `npm install -g " + f.npm + "`"
+		}
+		return fmt.Errorf("the agent's program %q cannot be run (%w): %s, or set the agent's command to its path", c.Command[0], err, remedy)
+	}
+	if c.APIKey == "" && len(f.keys) > 0 {
+		return fmt.Errorf("the %s agent has no key: set %s, or the agent's api_key", c.Kind, cmp.Or(f.keys...))
+	}
+	if f.api == gateway.OpenAI && c.BaseURL == "" && isAnthropicKey(c.APIKey) {
+		return fmt.Errorf("the %s agent would send an Anthropic key to OpenAI: set the agent's api_key to an OpenAI key", c.Kind)
+	}
+	return nil
+}
+
+func isAnthropicKey(key string) bool { return strings.HasPrefix(key, "sk-ant-") }

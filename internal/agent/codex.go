@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+
+	"github.com/storyloop/storyloop/internal/gateway"
+)
+
+// codex is OpenAI's Codex CLI.
+type codex struct{}
+
+func (codex) about(Config) facts {
+	return facts{api: gateway.OpenAI, npm: "@openai/codex", keys: []string{"OPENAI_API_KEY", "CODEX_API_KEY"}}
+}
+
+// codexHome writes the configuration afresh, so that nothing an earlier turn
+// put there, such as trust in the repository's hooks, carries over.
+const codexHome = `
+home=$HOME/.codex
+[ -d "$home" ] || { rm -f "$home"; mkdir "$home"; }
+rm -rf "$home/config.toml"
+cat >"$home/config.toml"
+`
+
+const codexConfig = `
+model_provider = "storyloop"
+web_search = "disabled"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+
+[features]
+apps = false
+browser_use = false
+computer_use = false
+daemon_auto_start = false
+hooks = false
+image_generation = false
+plugins = false
+skill_mcp_dependency_install = false
+unbounded_connection_retries = false
+
+[model_providers.storyloop]
+name = "storyloop"
+base_url = "%s/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 3
+`
+
+func (k codex) start(_ Config, t Turn, door string) launch {
+	l := launch{
+		prepare:      needSkill(t, ".agents/skills") + codexHome,
+		prepareStdin: fmt.Sprintf(codexConfig, door),
+		stdin:        t.Prompt,
+		read:         k.read,
+		args:         []string{"exec"},
+		env:          []string{"OPENAI_API_KEY=" + gateway.Placeholder},
+	}
+	if t.Skill != "" {
+		l.stdin = "$" + t.Skill + " " + t.Prompt
+		l.skillError = regexp.MustCompile(`failed to load skill .*/` + regexp.QuoteMeta(t.Skill) + `/SKILL\.md`)
+	}
+	if t.Resume != "" {
+		l.args = append(l.args, "resume", t.Resume)
+	}
+	if t.Model != "" {
+		l.args = append(l.args, "--model="+t.Model)
+	}
+	l.args = append(l.args, "--json", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check", "-")
+	return l
+}
+
+func (codex) read(line []byte, r *record) bool {
+	var e struct {
+		Type, Message string
+		Thread        string `json:"thread_id"`
+		Error         struct{ Message string }
+		Item          struct {
+			Type, Text, Message, Command string
+			Output                       string `json:"aggregated_output"`
+			Changes                      json.RawMessage
+		}
+	}
+	_ = json.Unmarshal(line, &e) // events of other types give these names other shapes
+	switch item := e.Item; e.Type + " " + item.Type {
+	case "thread.started ":
+		r.session(e.Thread)
+	case "turn.failed ":
+		r.fail(e.Error.Message)
+	case "item.started command_execution":
+		r.step("tool", "shell", item.Command)
+	case "item.completed command_execution":
+		r.step("result", "", item.Output)
+	case "item.completed file_change":
+		r.tool("edit", item.Changes)
+	case "item.completed agent_message":
+		r.say(item.Text)
+	case "item.completed error":
+		r.step("output", "warning", item.Message)
+	}
+	return e.Type != ""
+}

@@ -1,0 +1,117 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/gateway"
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+// opencode is the OpenCode CLI. The operator's model chooses the provider,
+// since the key is the operator's.
+type opencode struct{}
+
+func (opencode) about(c Config) facts {
+	f := facts{
+		api:    gateway.Anthropic,
+		npm:    "opencode-ai",
+		keys:   []string{"ANTHROPIC_API_KEY"},
+		litter: []string{"/.opencode/.gitignore", "/.opencode/node_modules/", "/.opencode/package.json", "/.opencode/package-lock.json", "/.opencode/bun.lock"},
+	}
+	if strings.HasPrefix(c.Model, "openai/") {
+		f.api = gateway.OpenAI
+	}
+	return f
+}
+
+// opencodeConfig takes the provider, the door, the key and the models. Naming
+// the model lets opencode use one that is newer than its own list.
+const opencodeConfig = `{
+	"share": "disabled", "autoupdate": false, "snapshot": false, "lsp": false, "formatter": false,
+	"permission": {"webfetch": "deny", "websearch": "deny", "codesearch": "deny"},
+	"enabled_providers": [%[1]q],
+	"provider": {%[1]q: {"options": {"baseURL": "%[2]s/v1", "apiKey": %[3]q}, "models": {%[4]s}}}
+}`
+
+// opencodeHome offers the repository's instructions as the user's own, because
+// the variable that shuts out its settings shuts those out too. The lock file
+// keeps opencode from fetching its plugin library at every start.
+const opencodeHome = `
+home=$HOME/.config/opencode
+rm -rf "$home"
+mkdir -p "$home/node_modules"
+echo '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}' >"$home/package-lock.json"
+for file in CLAUDE.md AGENTS.md; do
+	if [ -f $file ]; then ln -sf "$PWD/$file" "$home/AGENTS.md"; fi
+done
+`
+
+func (k opencode) start(c Config, t Turn, door string) launch {
+	provider := string(k.about(c).api)
+	model := strings.TrimPrefix(t.Model, provider+"/")
+	if c.BaseURL == "" && strings.Contains(model, "/") {
+		return launch{refusal: &gateway.Fault{Kind: gateway.Rejected, Detail: fmt.Sprintf(
+			"the model %s is not from %s, the provider that this agent has a key for", model, provider)}}
+	}
+	l := launch{
+		prepare: needSkill(t, ".agents/skills", ".claude/skills") + opencodeHome,
+		stdin:   t.Prompt,
+		read:    k.read,
+		args:    []string{"run", "--format", "json", "--auto", "--pure", "--title", "storyloop"},
+	}
+	var models string
+	if model != "" {
+		l.args = append(l.args, "--model="+provider+"/"+model)
+		models = fmt.Sprintf("%q: {}", model)
+	}
+	l.env = []string{"OPENCODE_CONFIG_CONTENT=" + fmt.Sprintf(opencodeConfig, provider, door, gateway.Placeholder, models)}
+	for _, name := range []string{"AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "PROJECT_CONFIG", "CLAUDE_CODE_PROMPT"} {
+		l.env = append(l.env, "OPENCODE_DISABLE_"+name+"=1")
+	}
+	if t.Skill != "" {
+		// A skill's text is a template to opencode, which would run what stands
+		// between "!`" and "`" in an issue. What such a command prints is left alone.
+		l.stdin = "!`cat \"$STORYLOOP_PROMPT\"`"
+		l.env = append(l.env, sandbox.File("STORYLOOP_PROMPT", t.Prompt))
+		l.args = append(l.args, "--command="+t.Skill, "--print-logs", "--log-level=ERROR")
+		// Only a logged stack trace tells an unknown command from other errors.
+		l.skillError = regexp.MustCompile(`UnknownError\\n +at \S+ \S+\\n +at SessionPrompt\.command `)
+	}
+	if t.Resume != "" {
+		l.args = append(l.args, "--session="+t.Resume)
+	}
+	return l
+}
+
+func (opencode) read(line []byte, r *record) bool {
+	var e struct {
+		Type, SessionID string
+		Error           struct {
+			Name string
+			Data struct{ Message string }
+		}
+		Part struct {
+			Text, Tool string
+			State      struct {
+				Input         json.RawMessage
+				Output, Error string
+			}
+		}
+	}
+	_ = json.Unmarshal(line, &e) // events of other types give these names other shapes
+	r.session(e.SessionID)
+	switch e.Type {
+	case "text":
+		r.say(e.Part.Text)
+	case "tool_use":
+		r.tool(e.Part.Tool, e.Part.State.Input)
+		r.step("result", "", cmp.Or(e.Part.State.Error, e.Part.State.Output))
+	case "error":
+		r.fail(cmp.Or(e.Error.Data.Message, e.Error.Name))
+	}
+	return e.Type != ""
+}

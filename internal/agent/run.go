@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/gateway"
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+// Turn is one run of the CLI.
+type Turn struct {
+	Prompt string
+	Skill  string   // if set, invoke this repository skill with Prompt as its text
+	Resume string   // Outcome.Resume of the session's previous turn, which had the same Home
+	Model  string   // overrides Config.Model
+	Env    []string // the STORYLOOP_* variables
+
+	Checkout, Home, Cache sandbox.Mount
+	Mounts                []sandbox.Mount
+
+	// Any of these may be nil. None is called after Run returns.
+	Spend  func(gateway.Usage) error // as in gateway.Grant; an error also ends the turn, as Run's error
+	Active func()                    // any output or model traffic; called from any goroutine
+	Step   func(Step)                // the transcript; called one at a time
+}
+
+// Outcome is how a turn ended.
+type Outcome struct {
+	Crashed     bool // the program failed, or could not run; Fault may say why
+	Exit        int
+	Resume      string
+	LastMessage string         // the agent's last words; after a crash, the error if there is one
+	Fault       *gateway.Fault // set only if the turn failed because of it
+	Blocked     []string       // the hosts that the egress rules refused
+}
+
+// Names that reach a command line or a configuration come from a repository
+// or from an agent's output. None of these can pass for a flag or hold a quote.
+var (
+	modelName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@+\[\]-]{0,199}$`)
+	plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,199}$`)
+)
+
+// notStarted matches the whole output of a program that never ran, for want
+// of itself, its interpreter or a library.
+var notStarted = regexp.MustCompile(`^(storyloop: starting |\S*env: |.*: error while loading shared libraries).*$`)
+
+// Run runs a turn. If ctx ends first, it returns what it knows so far, with
+// the cause as the error. A sandbox that does not work is a *sandbox.Unavailable.
+func (a *Agent) Run(ctx context.Context, t Turn) (Outcome, error) {
+	t.Model = cmp.Or(t.Model, a.config.Model)
+	if fault := a.check(t); fault != nil {
+		return Outcome{Crashed: true, Resume: t.Resume, Fault: fault}, nil
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	pass, err := a.gateway.Open(a.grant(t, cancel))
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer pass.Close()
+
+	r := &record{turn: t, resume: t.Resume, stop: cancel}
+	exit, err := a.execute(ctx, pass, r)
+	report := pass.Close()
+
+	out := Outcome{Exit: exit, Resume: r.resume, LastMessage: r.lastMessage(exit != 0), Blocked: report.Blocked}
+	switch {
+	case r.fault != nil:
+		out.Fault = r.fault
+	case ctx.Err() != nil:
+		return out, context.Cause(ctx)
+	case err != nil:
+		return out, err
+	case exit == 0 && !r.failed:
+		return out, nil
+	case report.Fault != nil:
+		out.Fault = report.Fault
+	case (exit == 126 || exit == 127) && notStarted.MatchString(out.LastMessage):
+		out.Fault = &gateway.Fault{Kind: gateway.Missing, Detail: "the agent's program did not start in the sandbox: " + out.LastMessage}
+	case exit != 0 && exit == a.facts.tempFail:
+		out.Fault = &gateway.Fault{Kind: gateway.Outage, Detail: fmt.Sprintf("the agent exited with status %d, a temporary fault", exit)}
+	}
+	out.Crashed = true
+	return out, nil
+}
+
+func (a *Agent) check(t Turn) *gateway.Fault {
+	if err := a.Ready(); err != nil {
+		return &gateway.Fault{Kind: gateway.Missing, Detail: err.Error()}
+	}
+	switch {
+	case t.Model != "" && !modelName.MatchString(t.Model):
+		return &gateway.Fault{Kind: gateway.Rejected, Detail: fmt.Sprintf("%.100q is not a model's name", t.Model)}
+	case t.Skill != "" && !plainName.MatchString(t.Skill):
+		return &gateway.Fault{Kind: gateway.Missing, Detail: fmt.Sprintf("%.100q is not a skill's name", t.Skill)}
+	case t.Resume != "" && !plainName.MatchString(t.Resume):
+		return &gateway.Fault{Kind: gateway.Rejected, Detail: fmt.Sprintf("%.100q is not a session's id", t.Resume)}
+	}
+	return nil
+}
+
+func (a *Agent) grant(t Turn, stop context.CancelCauseFunc) gateway.Grant {
+	grant := gateway.Grant{Active: t.Active}
+	if a.facts.api != "" {
+		grant.Model = &gateway.Model{API: a.facts.api, BaseURL: a.config.BaseURL, Key: a.config.APIKey}
+	}
+	if t.Spend != nil {
+		grant.Spend = func(u gateway.Usage) error {
+			err := t.Spend(u)
+			if err != nil {
+				stop(err)
+			}
+			return err
+		}
+	}
+	return grant
+}
+
+// skillAbsent is the status with which a prepare script says that the turn's
+// skill is not in the folder that it printed.
+const skillAbsent = 66
+
+// needSkill gives the lines of a prepare script that look for the turn's skill.
+func needSkill(t Turn, folders ...string) string {
+	if t.Skill == "" {
+		return ""
+	}
+	var script strings.Builder
+	for _, folder := range folders {
+		fmt.Fprintf(&script, "[ -f %s/%s/SKILL.md ] || ", folder, t.Skill)
+	}
+	return fmt.Sprintf("%s{ echo %s; exit %d; }\n", &script, strings.Join(folders, " or "), skillAbsent)
+}
+
+func missingSkill(name, why string) *gateway.Fault {
+	return &gateway.Fault{Kind: gateway.Missing, Detail: fmt.Sprintf("the skill %s did not load: %s", name, why)}
+}
+
+func (a *Agent) execute(ctx context.Context, pass *gateway.Pass, r *record) (int, error) {
+	t := r.turn
+	l := a.cli.start(a.config, t, pass.Door.URL)
+	if r.fault = l.refusal; r.fault != nil {
+		return 0, nil
+	}
+	r.skillError = l.skillError
+	program, err := a.gateway.Sandbox.LookPath(a.config.Command[0])
+	if err != nil {
+		return 0, err
+	}
+	run := func(args []string, stdin string, stdout, stderr io.Writer) (int, error) {
+		return a.gateway.Sandbox.Run(ctx, sandbox.Command{
+			Args: args, Env: slices.Concat(pass.Env(), t.Env, l.env),
+			Dir: t.Checkout, Home: t.Home, Cache: t.Cache, Mounts: t.Mounts, Door: pass.Door,
+			Stdin: strings.NewReader(stdin), Stdout: stdout, Stderr: stderr,
+		})
+	}
+	stderr := newOutput(r, nil)
+	defer stderr.Close()
+	if l.prepare != "" {
+		var folders strings.Builder
+		exit, err := run([]string{"sh", "-ec", l.prepare}, l.prepareStdin, &folders, stderr)
+		if exit == skillAbsent {
+			r.fault = missingSkill(t.Skill, fmt.Sprintf("%s looks for it in %s; install it there and commit it", a.config.Kind, strings.TrimSpace(folders.String())))
+		}
+		if exit != 0 || err != nil {
+			return exit, err
+		}
+	}
+	stdout := newOutput(r, l.read)
+	defer stdout.Close()
+	return run(slices.Concat([]string{program}, a.config.Command[1:], l.args), l.stdin, stdout, stderr)
+}

@@ -64,6 +64,8 @@ type document struct {
 	// emptyItem is the end of the first line that opens a list item and puts
 	// nothing in it, or 0.
 	emptyItem int
+	// tabbedItem is set by a tab after the mark of a nested list item.
+	tabbedItem bool
 }
 
 // parse finds the blocks of src, whose lines end in \n. Without html, it reads
@@ -144,18 +146,25 @@ func (s shallow) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.No
 	return s.BlockParser.Open(parent, r, pc)
 }
 
-// items notes a document's first empty list item.
+var markThenTab = regexp.MustCompile(`^\s*\S+ *\t`)
+
+// items notes the list items whose indent goldmark may count wrongly.
 type items struct {
 	parser.BlockParser
 	d *document
 }
 
 func (p items) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
-	_, line := r.PeekLine()
+	rest, line := r.PeekLine()
+	nested := r.LineOffset() > 0
 	n, state := p.BlockParser.Open(parent, r, pc)
-	if n != nil && state&parser.HasChildren == 0 && p.d.emptyItem == 0 {
+	if n == nil {
+		return n, state
+	}
+	if state&parser.HasChildren == 0 && p.d.emptyItem == 0 {
 		p.d.emptyItem = line.Stop
 	}
+	p.d.tabbedItem = p.d.tabbedItem || nested && markThenTab.Match(rest)
 	return n, state
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// zeroWidthSpace is how an @ is parted from a name without a visible change.
+// zeroWidthSpace parts an @ from a name, or a ! from a link, with no visible change.
 const zeroWidthSpace = "\u200b"
 
 // Safe returns an agent's Markdown, still readable, but unable to mention
@@ -18,7 +18,7 @@ func Safe(s string) string {
 	s = strings.TrimRight(printable(s), " \t\n")
 	s = s[strings.LastIndexByte(s[:len(s)-len(strings.TrimLeft(s, " \t\n"))], '\n')+1:]
 	d := parse(s, false)
-	if d.indentsAfterEmptyItem() {
+	if d.tabbedItem || d.indentsAfterEmptyItem() {
 		return Block("text", s)
 	}
 	var edits []edit
@@ -178,7 +178,7 @@ func safeProse(s string) string {
 		case c == ' ' || c == '\t' || c == '\n':
 			inURL = false
 			out.WriteByte(c)
-		case strings.HasPrefix(rest, `\<`) || strings.HasPrefix(rest, `\@`):
+		case strings.HasPrefix(rest, `\<`), strings.HasPrefix(rest, `\@`), strings.HasPrefix(rest, `\![`):
 			// The next character gets a stronger escape than this one.
 		case isEscape(rest):
 			out.WriteString(rest[:2])
@@ -193,8 +193,9 @@ func safeProse(s string) string {
 			out.WriteString("@" + zeroWidthSpace)
 		case c == '[' && strings.HasPrefix(strings.TrimPrefix(rest[1:], `\`), "^"):
 			out.WriteString(`\[`) // GitHub shows code in an undefined footnote as text
-		case c == '`', strings.HasPrefix(rest, "!["), afterBracket && c == ':',
-			afterBracket && c == '(' && !plainTarget.MatchString(rest):
+		case strings.HasPrefix(rest, "!["):
+			out.WriteString("!" + zeroWidthSpace) // a link to the image is left
+		case c == '`', afterBracket && c == ':', afterBracket && c == '(' && !plainTarget.MatchString(rest):
 			out.WriteString(`\` + rest[:1])
 		default:
 			inURL = inURL || strings.HasPrefix(rest, "://")

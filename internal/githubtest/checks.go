@@ -1,0 +1,309 @@
+package githubtest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// CheckRun is a copy of a check run.
+type CheckRun struct {
+	ID int64
+	// App is the slug of its maker: the App's own, or "github-actions".
+	App                    string
+	SHA, Name              string
+	Status, Conclusion     string
+	ExternalID, DetailsURL string
+	Title, Summary, Text   string
+	Annotations            []Annotation
+
+	started, completed time.Time
+	log                string // a path in Server.downloads
+}
+
+// Annotation is a check run's note on one line. Level is "failure" if empty.
+type Annotation struct {
+	Path    string `json:"path"`
+	Line    int    `json:"start_line"`
+	Level   string `json:"annotation_level"`
+	Title   string `json:"title"`
+	Message string `json:"message"`
+}
+
+const (
+	actionsSlug = "github-actions"
+	actionsID   = 15368
+)
+
+// AddCheckRun has GitHub Actions report on a commit or a branch's tip. The
+// conclusion is "success", "failure" and so on, or "" for a run in progress. A
+// later run of the same name replaces it in the API's default listing. The id
+// is also its job's, whose log is served; with log "" the log has expired (410).
+func (r *Repo) AddCheckRun(sha, name, conclusion string, annotations []Annotation, log string) CheckRun {
+	defer r.s.lock()()
+	run := &CheckRun{ID: r.s.nextID(), App: actionsSlug, SHA: r.mustCommit(sha), Name: name, Status: "in_progress", started: now()}
+	run.Annotations = slices.Clone(annotations)
+	run.DetailsURL = fmt.Sprintf("%s/actions/runs/%d/job/%[2]d", r.htmlURL(), run.ID)
+	if log != "" {
+		run.log = r.s.store(logPath, []byte(log))
+	}
+	r.checkRuns = append(r.checkRuns, run)
+	r.checkRunEvent("created", run.App+"[bot]", run)
+	if conclusion != "" {
+		run.Status, run.Conclusion, run.completed = "completed", conclusion, now()
+		r.checkRunEvent("completed", run.App+"[bot]", run)
+	}
+	return *run
+}
+
+// CheckRuns returns every check run on a commit, oldest first.
+func (r *Repo) CheckRuns(sha string) []CheckRun {
+	defer r.s.lock()()
+	return each(r.checkRunsOn(sha), func(run *CheckRun) CheckRun { return *run })
+}
+
+// Rerequest presses the re-run button of one of the App's check runs. That sends
+// check_run.rerequested and leaves the run as it is.
+func (r *Repo) Rerequest(actor string, run CheckRun) {
+	defer r.s.lock()()
+	current := r.checkRun(run.ID)
+	if current == nil || current.App == actionsSlug {
+		misuse("the App has no check run %d", run.ID)
+	}
+	r.checkRunEvent("rerequested", actor, current)
+}
+
+func (r *Repo) checkRun(id int64) *CheckRun {
+	return first(r.checkRuns, func(run *CheckRun) bool { return run.ID == id })
+}
+
+func (r *Repo) checkRunsOn(sha string) []*CheckRun {
+	return where(r.checkRuns, func(run *CheckRun) bool { return run.SHA == sha })
+}
+
+// commit resolves a branch or SHA, sparing a process for the tips that are polled.
+func (r *Repo) commit(ref string) string {
+	for name, sha := range r.refs {
+		if sha == ref || name == heads+ref {
+			return sha
+		}
+	}
+	return r.resolve(ref, "commit")
+}
+
+func (r *Repo) mustCommit(ref string) string {
+	sha := r.commit(ref)
+	if sha == "" {
+		misuse("%s has no commit %q", r.fullName(), ref)
+	}
+	return sha
+}
+
+func (r *Repo) checkRunEvent(action, actor string, run *CheckRun) {
+	o := r.checkRunJSON(run)
+	suite := o["check_suite"].(object)
+	suite["head_sha"], suite["after"], suite["app"], suite["pull_requests"] = run.SHA, run.SHA, o["app"], o["pull_requests"]
+	suite["head_branch"] = nil
+	if branches := r.branchesAt(run.SHA); len(branches) > 0 {
+		suite["head_branch"] = branches[0]
+	}
+	r.emit("check_run", action, actor, object{"check_run": o})
+}
+
+func (r *Repo) branchesAt(sha string) []string {
+	var branches []string
+	for ref, tip := range r.refs {
+		if branch, ok := strings.CutPrefix(ref, heads); ok && tip == sha {
+			branches = append(branches, branch)
+		}
+	}
+	slices.Sort(branches)
+	return branches
+}
+
+func (s *Server) appIDOf(run *CheckRun) int64 {
+	if run.App == actionsSlug {
+		return actionsID
+	}
+	return s.app.ID
+}
+
+func (r *Repo) checkRunJSON(run *CheckRun) object {
+	app := r.s.appJSON()
+	if run.App == actionsSlug {
+		app = object{"id": actionsID, "slug": actionsSlug, "name": "GitHub Actions", "owner": r.s.userJSON("github")}
+	}
+	url := fmt.Sprintf("%s/check-runs/%d", r.apiURL(), run.ID)
+	pulls := where(r.openPulls(), func(p *Pull) bool { return p.headSHA == run.SHA })
+	side := func(branch, sha string) object {
+		return object{"ref": branch, "sha": sha, "repo": object{"id": r.ID, "name": r.name, "url": r.apiURL()}}
+	}
+	return object{
+		"id": run.ID, "node_id": nodeID("CR", run.ID), "name": run.Name, "head_sha": run.SHA, "app": app,
+		"status": run.Status, "conclusion": orNull(run.Conclusion), "external_id": run.ExternalID,
+		"url": url, "html_url": fmt.Sprintf("%s/runs/%d", r.htmlURL(), run.ID), "details_url": orNull(run.DetailsURL),
+		"started_at": run.started, "completed_at": orNull(run.completed),
+		"check_suite": object{"id": first(r.checkRuns, func(other *CheckRun) bool { return other.SHA == run.SHA && other.App == run.App }).ID},
+		"output": object{
+			"title": orNull(run.Title), "summary": orNull(run.Summary), "text": orNull(run.Text),
+			"annotations_count": len(run.Annotations), "annotations_url": url + "/annotations",
+		},
+		"pull_requests": each(pulls, func(p *Pull) object {
+			return object{"id": p.pullID, "number": p.Number, "url": p.pullURL(), "head": side(p.Branch, p.headSHA), "base": side(p.base, p.baseSHA)}
+		}),
+	}
+}
+
+type checkRunChange struct {
+	Name, Status, Conclusion string
+	HeadSHA                  string `json:"head_sha"`
+	ExternalID               string `json:"external_id"`
+	DetailsURL               string `json:"details_url"`
+	Output                   struct {
+		Title, Summary, Text string
+		Annotations          []Annotation
+	}
+}
+
+// apply changes a run, unless that would complete it with no conclusion.
+func (want checkRunChange) apply(run *CheckRun) reply {
+	if want.Status == "completed" && want.Conclusion == "" {
+		return invalid("CheckRun", "conclusion", "missing_field", "")
+	}
+	if want.Conclusion != "" {
+		run.Status, run.Conclusion, run.completed = "completed", want.Conclusion, now()
+	} else if want.Status != "" {
+		run.Status, run.Conclusion, run.completed = want.Status, "", time.Time{}
+	}
+	out := want.Output
+	run.Name, run.ExternalID, run.DetailsURL = cmp.Or(want.Name, run.Name), cmp.Or(want.ExternalID, run.ExternalID), cmp.Or(want.DetailsURL, run.DetailsURL)
+	run.Title, run.Summary, run.Text = cmp.Or(out.Title, run.Title), cmp.Or(out.Summary, run.Summary), cmp.Or(out.Text, run.Text)
+	run.Annotations = slices.Concat(run.Annotations, out.Annotations)
+	return reply{}
+}
+
+func noCommit(ref string) reply { return failure(422, "No commit found for SHA: "+ref) }
+
+func createCheckRun(c *call) reply {
+	r, want := c.repo, decode[checkRunChange](c)
+	if want.HeadSHA == "" || r.commit(want.HeadSHA) != want.HeadSHA {
+		return noCommit(want.HeadSHA)
+	}
+	run := &CheckRun{ID: c.s.nextID(), App: c.s.app.Slug, SHA: want.HeadSHA, Status: "queued", started: now()}
+	if refusal := want.apply(run); refusal.refused() {
+		return refusal
+	}
+	r.checkRuns = append(r.checkRuns, run)
+	r.checkRunEvent("created", c.s.app.Login(), run)
+	if run.Conclusion != "" {
+		r.checkRunEvent("completed", c.s.app.Login(), run)
+	}
+	return created(r.checkRunJSON(run))
+}
+
+func updateCheckRun(c *call) reply {
+	run, want := c.repo.checkRun(c.id("check_run_id")), decode[checkRunChange](c)
+	if run == nil {
+		return notFound()
+	}
+	if run.App == actionsSlug {
+		return denied()
+	}
+	if refusal := want.apply(run); refusal.refused() {
+		return refusal
+	}
+	if want.Conclusion != "" {
+		c.repo.checkRunEvent("completed", c.s.app.Login(), run)
+	}
+	return found(c.repo.checkRunJSON(run))
+}
+
+func listCheckRuns(c *call) reply {
+	sha := c.repo.commit(c.params["ref"])
+	if sha == "" {
+		return noCommit(c.params["ref"])
+	}
+	var runs []*CheckRun
+	seen := map[[2]string]bool{}
+	for _, run := range slices.Backward(c.repo.checkRunsOn(sha)) {
+		key := [2]string{run.App, run.Name}
+		if (!seen[key] || c.query("filter") == "all") &&
+			c.wants("check_name", run.Name) && c.wants("status", run.Status) && c.wants("app_id", fmt.Sprint(c.s.appIDOf(run))) {
+			runs = append(runs, run)
+		}
+		seen[key] = true
+	}
+	return found(object{"total_count": len(runs), "check_runs": page(c, runs, c.repo.checkRunJSON)})
+}
+
+func listAnnotations(c *call) reply {
+	run := c.repo.checkRun(c.id("check_run_id"))
+	if run == nil {
+		return notFound()
+	}
+	return found(page(c, run.Annotations, func(a Annotation) object {
+		return object{
+			"path": a.Path, "start_line": a.Line, "end_line": a.Line,
+			"annotation_level": cmp.Or(a.Level, "failure"), "title": a.Title, "message": a.Message,
+		}
+	}))
+}
+
+func getJobLog(c *call) reply {
+	run := c.repo.checkRun(c.id("job_id"))
+	if run == nil || run.App != actionsSlug {
+		return notFound()
+	}
+	if run.log == "" {
+		return failure(410, "Gone")
+	}
+	c.w.Header().Set("Location", c.s.URL+c.s.signed(run.log))
+	return reply{status: 302}
+}
+
+type commitStatus struct {
+	id                               int64
+	sha, context, state, description string
+	time                             time.Time
+}
+
+// AddStatus has an outside CI set a status on a commit or a branch's tip. The
+// state is "pending", "success", "failure" or "error", and replaces the
+// context's earlier one.
+func (r *Repo) AddStatus(sha, context, state, description string) {
+	defer r.s.lock()()
+	if !slices.Contains([]string{"pending", "success", "failure", "error"}, state) {
+		misuse("unknown commit state %q", state)
+	}
+	st := commitStatus{r.s.nextID(), r.mustCommit(sha), context, state, description, now()}
+	r.statuses = append(where(r.statuses, func(old commitStatus) bool { return old.sha != st.sha || old.context != context }), st)
+	o := r.statusJSON(st)
+	o["sha"], o["name"], o["commit"] = st.sha, r.fullName(), object{"sha": st.sha}
+	o["branches"] = each(r.branchesAt(st.sha), func(name string) object { return object{"name": name, "commit": object{"sha": st.sha}} })
+	r.emit("status", "", "ci[bot]", o)
+}
+
+func (r *Repo) statusJSON(st commitStatus) object {
+	return object{
+		"id": st.id, "context": st.context, "state": st.state, "description": orNull(st.description),
+		"target_url": fmt.Sprintf("https://ci.invalid/builds/%d", st.id), "created_at": st.time, "updated_at": st.time,
+	}
+}
+
+func getCombinedStatus(c *call) reply {
+	r, sha := c.repo, c.repo.commit(c.params["ref"])
+	if sha == "" {
+		return notFound()
+	}
+	statuses := where(r.statuses, func(st commitStatus) bool { return st.sha == sha })
+	states := each(statuses, func(st commitStatus) string { return st.state })
+	state := "success"
+	if slices.Contains(states, "failure") || slices.Contains(states, "error") {
+		state = "failure"
+	} else if len(states) == 0 || slices.Contains(states, "pending") {
+		state = "pending"
+	}
+	return found(object{"state": state, "sha": sha, "total_count": len(statuses), "statuses": page(c, statuses, r.statusJSON), "repository": r.json()})
+}

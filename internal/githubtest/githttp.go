@@ -1,0 +1,132 @@
+package githubtest
+
+import (
+	"bytes"
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cgi"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+//go:embed pre-receive.sh
+var preReceive string
+
+func (s *Server) preReceivePath() string { return filepath.Join(s.dir, "hooks", "pre-receive") }
+
+// RequireSignedCommits refuses, with GH013, any unsigned commit that the App
+// puts on any branch. A commit made through the Git Data API with no author or
+// committer of its own is signed.
+func (r *Repo) RequireSignedCommits() {
+	defer r.s.lock()()
+	r.signedOnly = true
+}
+
+// RefusePushes refuses every change of a ref by the App, with GH006 and a rule
+// such as "Changes must be made through a pull request."; "" allows them again.
+func (r *Repo) RefusePushes(rule string) {
+	defer r.s.lock()()
+	r.refusal = rule
+}
+
+// pushRules returns the environment for one run of pre-receive.sh, and a
+// function that collects its reason for refusing, if it had one.
+func (c *call) pushRules() (env []string, reason func() string) {
+	file := filepath.Join(c.s.dir, "reason-"+rand.Text())
+	env = []string{"REASON=" + file, "REFUSAL=" + c.repo.refusal}
+	if c.repo.signedOnly {
+		env = append(env, "SIGNED_ONLY=1")
+	}
+	if !c.token.may("workflows", true) {
+		env = append(env, "NO_WORKFLOWS=1")
+	}
+	return env, func() string {
+		defer os.Remove(file)
+		text, _ := os.ReadFile(file)
+		return string(text)
+	}
+}
+
+var gitPath = regexp.MustCompile(`^/([^/]+/[^/]+?)(?:\.git)?/(info/refs|git-upload-pack|git-receive-pack)$`)
+
+// serveGit takes the mutex, but releases it while git http-backend runs.
+func (c *call) serveGit() {
+	defer c.s.lock()()
+	m := gitPath.FindStringSubmatch(c.path)
+	c.repo = c.s.repoNamed(m[1])
+	push := m[2] == "git-receive-pack"
+	if status, message := c.admitGit(push || c.query("service") == "git-receive-pack"); status != 0 {
+		if status == http.StatusUnauthorized {
+			c.w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
+		}
+		http.Error(c.w, message, status)
+		return
+	}
+	env, reason := []string(nil), func() string { return "" }
+	if push {
+		env, reason = c.pushRules()
+		c.repo.pushing++
+		defer func() { c.repo.pushing-- }()
+	}
+	backend := &cgi.Handler{
+		Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Dir: c.s.dir, Stderr: io.Discard,
+		Env: slices.Concat(c.repo.gitEnv(), env, []string{"GIT_PROJECT_ROOT=" + c.s.dir, "GIT_HTTP_EXPORT_ALL=1"}),
+	}
+	r := c.r.Clone(c.s.closing)
+	r.URL.Path = "/" + filepath.Base(c.repo.dir) + "/" + m[2]
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body)), nil
+	c.s.unlocked(func() { backend.ServeHTTP(c.w, r) })
+	if why := reason(); why != "" {
+		c.w.Body = bytes.NewBufferString(reword(c.w.Body.String(), why))
+	} else if push {
+		c.repo.syncRefs(c.s.app.Login())
+	}
+}
+
+func (c *call) admitGit(write bool) (status int, message string) {
+	switch {
+	case c.repo != nil && c.repo.public && !write && (c.token.live() || c.r.Header.Get("Authorization") == ""):
+	case !c.token.live():
+		return 401, "Invalid username or token. Password authentication is not supported for Git operations."
+	case !c.token.installation.suspended.IsZero():
+		return 403, suspendedMessage
+	case !c.token.sees(c.repo):
+		return 404, "Repository not found."
+	case !c.token.may("contents", write):
+		return 403, "Write access to repository not granted."
+	case write && c.repo.archived:
+		return 403, "This repository was archived so it is read-only."
+	}
+	return 0, ""
+}
+
+// reword puts GitHub's reason into receive-pack's report, where a hook cannot.
+// The report is a run of packets, itself inside a packet of side band 1.
+func reword(packets, reason string) string {
+	var out strings.Builder
+	for len(packets) >= 4 {
+		size, _ := strconv.ParseUint(packets[:4], 16, 16)
+		if size < 4 || int(size) > len(packets) {
+			out.WriteString(packets[:4])
+			packets = packets[4:]
+			continue
+		}
+		payload := packets[4:size]
+		packets = packets[size:]
+		if report, ok := strings.CutPrefix(payload, "\x01"); ok {
+			payload = "\x01" + reword(report, reason)
+		} else {
+			payload = strings.Replace(payload, "pre-receive hook declined", reason, 1)
+		}
+		fmt.Fprintf(&out, "%04x%s", len(payload)+4, payload)
+	}
+	return out.String() + packets
+}

@@ -1,0 +1,105 @@
+package githubtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The server knows one query and two mutations, by their words rather than by
+// parsing. Any other word is a violation, so that a misspelt field is noticed.
+var (
+	graphQLWord  = regexp.MustCompile(`\$?[A-Za-z_]\w*`)
+	graphQLSlice = regexp.MustCompile(`userContentEdits\s*\(\s*(first|last)\s*:\s*(100|[1-9]\d?)\s*\)`)
+	graphQLKnown = strings.Fields(`repository owner $owner name $name issue number $number userContentEdits first last nodes editedAt
+		editor login __typename markPullRequestReadyForReview convertPullRequestToDraft input pullRequestId $id
+		clientMutationId pullRequest id isDraft`)
+)
+
+// graphQLError is a failure as GraphQL reports it: with status 200.
+func graphQLError(kind, message string) reply {
+	return found(object{"data": nil, "errors": []object{{"type": kind, "message": message}}})
+}
+
+func (c *call) serveGraphQL() reply {
+	if r := c.authenticate("token"); r.refused() {
+		return r
+	}
+	var request struct {
+		Query     string
+		Variables struct {
+			Owner, Name, ID string
+			Number          int
+		}
+	}
+	if err := json.Unmarshal(c.body, &request); err != nil {
+		c.violate("%v", err)
+		return failure(400, "Problems parsing JSON")
+	}
+	head, selection, _ := strings.Cut(request.Query, "{")
+	words := graphQLWord.FindAllString(selection, -1)
+	unknown := where(words, func(word string) bool {
+		return !slices.Contains(graphQLKnown, word) || word[0] == '$' && !strings.Contains(head, word)
+	})
+	mutation := strings.HasPrefix(strings.TrimSpace(head), "mutation")
+	switch v, slice := request.Variables, graphQLSlice.FindStringSubmatch(selection); {
+	case len(words) == 0 || len(unknown) > 0:
+	case mutation && (words[0] == "markPullRequestReadyForReview" || words[0] == "convertPullRequestToDraft"):
+		return c.mutateDraft(words[0], v.ID)
+	case !mutation && words[0] == "repository" && slice != nil:
+		var count int
+		_, _ = fmt.Sscan(slice[2], &count) // the pattern admits only digits
+		return c.queryEdits(v.Owner+"/"+v.Name, v.Number, slice[1], count)
+	}
+	c.violate("unknown GraphQL %v in %q", unknown, request.Query)
+	return graphQLError("UNPROCESSABLE", "The query is not one that this server knows.")
+}
+
+func (c *call) queryEdits(fullName string, number int, end string, count int) reply {
+	r := c.s.repoNamed(fullName)
+	if !c.token.sees(r) {
+		return graphQLError("NOT_FOUND", fmt.Sprintf("Could not resolve to a Repository with the name '%s'.", fullName))
+	}
+	if !c.token.may("issues", false) {
+		return graphQLError("FORBIDDEN", "Resource not accessible by integration")
+	}
+	i := r.issue(number)
+	if i == nil || i.pull != nil || !i.present() {
+		return graphQLError("NOT_FOUND", fmt.Sprintf("Could not resolve to an Issue with the number of %d.", number))
+	}
+	nodes := each(i.edits, func(e edit) object {
+		// GraphQL gives a bot's login without its suffix.
+		return object{"editedAt": e.time, "editor": object{"login": strings.TrimSuffix(e.editor, "[bot]"), "__typename": userType(e.editor)}}
+	})
+	slices.Reverse(nodes)
+	if count = min(count, len(nodes)); end == "first" {
+		nodes = nodes[:count]
+	} else {
+		nodes = nodes[len(nodes)-count:]
+	}
+	return found(object{"data": object{"repository": object{"issue": object{"userContentEdits": object{"nodes": nodes}}}}})
+}
+
+func (c *call) mutateDraft(mutation, id string) reply {
+	var p *Pull
+	for _, r := range where(c.token.installation.repos, c.token.sees) {
+		if match := r.pulls(func(i *Issue) bool { return i.pull.nodeID() == id }); len(match) > 0 {
+			p = match[0]
+		}
+	}
+	draft := mutation == "convertPullRequestToDraft"
+	switch {
+	case p == nil:
+		return graphQLError("NOT_FOUND", fmt.Sprintf("Could not resolve to a node with the global id of '%s'", id))
+	case !c.token.may("pull_requests", true), !c.token.may("contents", true), p.repo.archived:
+		return graphQLError("FORBIDDEN", "Resource not accessible by integration")
+	case !p.closed.IsZero():
+		return graphQLError("UNPROCESSABLE", "The pull request is closed.")
+	case draft && p.repo.noDrafts:
+		return graphQLError("UNPROCESSABLE", noDraftsMessage)
+	}
+	p.setDraft(c.s.app.Login(), draft)
+	return found(object{"data": object{mutation: object{"clientMutationId": nil, "pullRequest": object{"id": id, "number": p.Number, "isDraft": draft}}}})
+}

@@ -1,0 +1,245 @@
+package githubtest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Request describes one HTTP request, to hooks and in the log.
+type Request struct {
+	Method string
+	// Path has no /api/v3 prefix, and is "/graphql" for GraphQL. A push is a
+	// POST to a path ending in "/git-receive-pack", a fetch in "/git-upload-pack".
+	Path  string
+	Query url.Values
+	// Body is empty for git, and in the log.
+	Body string
+	// Installation is the id behind the token, or 0 for a JWT or no credentials.
+	Installation int64
+	// Git says that this is git's protocol rather than the API.
+	Git bool
+	// Write says that this is a push, a GraphQL mutation, or a REST call other
+	// than a GET that is made with an installation token.
+	Write bool
+	// Status is the reply's, even if the reply was then lost. It is 0 in
+	// Intercept, and in the log for a request that hung.
+	Status int
+	// Time is the moment of arrival, not rounded.
+	Time time.Time
+}
+
+// Fault is what goes wrong with a request. The zero Fault is none.
+type Fault struct {
+	// Delay passes first. If the client leaves meanwhile, nothing is done.
+	Delay time.Duration
+	// Hang does nothing and never answers.
+	Hang bool
+	// Status is answered without doing anything, with Message if there is one.
+	Status  int
+	Message string
+	// Limit refuses the request as rate limited, with Status 403 (the default) or 429.
+	Limit Limit
+	// RetryAfter is when Limit says to come back, rounded up to whole seconds.
+	// If it is zero, a primary limit says one second and a secondary one says nothing.
+	RetryAfter time.Duration
+	// LoseReply does what was asked, then drops the connection.
+	LoseReply bool
+}
+
+// Limit is a kind of rate limit.
+type Limit int
+
+const (
+	// PrimaryLimit answers with x-ratelimit-remaining: 0 and x-ratelimit-reset.
+	PrimaryLimit Limit = iota + 1
+	// SecondaryLimit answers with GitHub's message and retry-after.
+	SecondaryLimit
+)
+
+type trouble struct {
+	intercept func(Request) Fault
+	after     func(Request)
+	log       []Request
+	quota     int // 0: not enforced
+	window    time.Duration
+}
+
+// Intercept has decide choose a Fault for every request, API and git alike,
+// before its credentials are checked. It is called concurrently and may block.
+// It replaces the previous function; nil removes it.
+func (s *Server) Intercept(decide func(Request) Fault) {
+	defer s.lock()()
+	s.trouble.intercept = decide
+}
+
+// AfterHandler has hook called when a request has taken effect and no byte of
+// its reply has been sent: the moment to kill the service. It is not called for
+// a request that a Fault refused. It is called concurrently and may block. It
+// replaces the previous function; nil removes it.
+func (s *Server) AfterHandler(hook func(Request)) {
+	defer s.lock()()
+	s.trouble.after = hook
+}
+
+// Requests returns the log of requests, in the order that they were handled.
+func (s *Server) Requests() []Request {
+	defer s.lock()()
+	return slices.Clone(s.trouble.log)
+}
+
+// SetRateLimit allows each installation so many API requests in each window; a
+// 304 is free. Until it is called, the headers count down from 5,000 and start
+// again, and nothing is refused, since tests squeeze hours into seconds.
+func (s *Server) SetRateLimit(requests int, window time.Duration) {
+	defer s.lock()()
+	s.trouble.quota, s.trouble.window = requests, window
+	for _, in := range s.installations {
+		in.resets = time.Time{}
+	}
+}
+
+// serve wraps every request in faults, hooks and the log. Replies are buffered,
+// so that a request's whole effect comes before the first byte of its reply.
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	c := &call{s: s, r: r, body: body, w: httptest.NewRecorder()}
+	request, hooks := c.arrive()
+	defer func() {
+		defer s.lock()()
+		s.busy--
+		s.settled.Broadcast()
+	}()
+
+	var fault Fault
+	if hooks.intercept != nil {
+		fault = hooks.intercept(request)
+	}
+	if fault.Hang || !sleep(r.Context(), fault.Delay) || s.closing.Err() != nil {
+		s.record(request)
+		select {
+		case <-r.Context().Done():
+		case <-s.closing.Done():
+		}
+		panic(http.ErrAbortHandler)
+	}
+	refused := fault.Status != 0 || fault.Limit != 0
+	if refused {
+		c.send(fault.reply(c.w.Header()))
+	} else {
+		c.dispatch()
+	}
+	request.Status = c.w.Code
+	if after := s.record(request); after != nil && !refused {
+		after(request)
+	}
+	if fault.LoseReply {
+		panic(http.ErrAbortHandler)
+	}
+	maps.Copy(w.Header(), c.w.Header())
+	w.WriteHeader(c.w.Code)
+	_, _ = c.w.Body.WriteTo(w)
+}
+
+// arrive takes the mutex and works out what a request is and whose.
+func (c *call) arrive() (Request, trouble) {
+	defer c.s.lock()()
+	c.s.busy++
+	c.path = c.r.URL.EscapedPath()
+	if rest, ok := strings.CutPrefix(c.path, "/api/v3/"); ok {
+		c.prefix, c.path = "/api/v3", "/"+rest
+	} else if c.path == "/api/graphql" {
+		c.path = "/graphql"
+	}
+	c.git = c.prefix == "" && gitPath.MatchString(c.path)
+	request := Request{Method: c.r.Method, Path: unescape(c.path), Query: c.r.URL.Query(), Git: c.git, Time: time.Now()}
+	if c.token = c.s.tokens[c.credential()]; c.token != nil {
+		request.Installation = c.token.installation.ID
+	}
+	if c.git {
+		request.Write = strings.HasSuffix(c.path, "/git-receive-pack")
+		return request, c.s.trouble
+	}
+	request.Body = string(c.body)
+	request.Write = c.token != nil && c.r.Method != http.MethodGet && (c.path != "/graphql" || bytes.Contains(c.body, []byte("mutation")))
+	return request, c.s.trouble
+}
+
+// record takes the mutex, logs a request and returns the hook to run after it.
+func (s *Server) record(request Request) func(Request) {
+	defer s.lock()()
+	request.Body = ""
+	s.trouble.log = append(s.trouble.log, request)
+	return s.trouble.after
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func roundUp(t time.Time) time.Time { return t.Add(time.Second - 1).UTC().Truncate(time.Second) }
+
+const primaryLimitMessage = "API rate limit exceeded for installation."
+
+func (f Fault) reply(h http.Header) reply {
+	status := cmp.Or(f.Status, http.StatusForbidden)
+	switch f.Limit {
+	case PrimaryLimit:
+		setRateHeaders(h, 5000, 5000, roundUp(time.Now().Add(cmp.Or(f.RetryAfter, time.Second))))
+		return failure(status, primaryLimitMessage)
+	case SecondaryLimit:
+		setRateHeaders(h, 5000, 1, now().Add(time.Hour))
+		if f.RetryAfter > 0 {
+			h.Set("Retry-After", strconv.Itoa(int((f.RetryAfter+time.Second-1)/time.Second)))
+		}
+		return reply{status, object{
+			"message":           "You have exceeded a secondary rate limit. Please wait a few minutes before you try again.",
+			"documentation_url": "https://docs.github.com/rest/overview/rate-limits-for-the-rest-api#about-secondary-rate-limits",
+		}}
+	}
+	return failure(status, cmp.Or(f.Message, http.StatusText(status)))
+}
+
+// spend counts n requests against the installation and reports whether they fit.
+func (c *call) spend(n int) bool {
+	in, t := c.token.installation, &c.s.trouble
+	quota := cmp.Or(t.quota, 5000)
+	if !time.Now().Before(in.resets) || t.quota == 0 && in.used+n >= quota {
+		in.used, in.resets = 0, roundUp(time.Now().Add(cmp.Or(t.window, time.Hour)))
+	}
+	fits := in.used+n <= quota
+	if fits {
+		in.used = max(0, in.used+n)
+	}
+	setRateHeaders(c.w.Header(), quota, in.used, in.resets)
+	return fits
+}
+
+func setRateHeaders(h http.Header, limit, used int, reset time.Time) {
+	h.Set("X-RateLimit-Limit", strconv.Itoa(limit))
+	h.Set("X-RateLimit-Used", strconv.Itoa(used))
+	h.Set("X-RateLimit-Remaining", strconv.Itoa(limit-used))
+	h.Set("X-RateLimit-Reset", strconv.FormatInt(reset.Unix(), 10))
+	h.Set("X-RateLimit-Resource", "core")
+}

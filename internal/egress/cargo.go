@@ -52,7 +52,7 @@ func (s *settings) cargo() {
 			s.grant(u, token)
 		}
 		if sparse {
-			return "sparse+" + s.reachable(u)
+			return "sparse+" + u.String()
 		}
 		return u.String()
 	}

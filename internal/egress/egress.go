@@ -9,9 +9,10 @@
 // Tools inside keep each registry's real URL, so lock files come out as they
 // would on the host. Credentials stay outside: for a registry that has some,
 // the proxy ends the tunnel itself, with a certificate from a throwaway
-// authority that only the sandbox trusts, and adds them to reads. Paths under
-// /registry/ serve Go, whose go.sum holds no URL, and the tools that never
-// send a loopback address to a proxy.
+// authority that only the sandbox trusts, and adds them to reads. A registry on
+// the host's loopback appears at the same port on the sandbox's. Go, whose
+// go.sum holds no URL, is served under /registry/ instead, so that the storage
+// hosts to which its proxies redirect need not be opened.
 package egress
 
 import (
@@ -70,6 +71,9 @@ func newProxy(cfg Config, etc string) (*Proxy, error) {
 			return nil, fmt.Errorf("reading allowed hosts: %q is not host, host:port or *.suffix", entry)
 		}
 		p.allowed = append(p.allowed, allowed)
+		if at := (endpoint{allowed.host, allowed.port}); at.loopback() && at.port != 0 && !allowed.wildcard {
+			p.loopback = append(p.loopback, at)
+		}
 	}
 	if err := p.load(cfg.Env, etc); err != nil {
 		return nil, fmt.Errorf("reading the toolchains' settings: %w", err)

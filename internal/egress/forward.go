@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +18,6 @@ import (
 const (
 	routePrefix  = "/registry/"
 	maxRedirects = 10
-	maxIndex     = 32 << 20 // of a page whose links are rewritten
 )
 
 var quiet = log.New(io.Discard, "", 0)
@@ -147,37 +144,17 @@ func (v *Visit) serveRoute(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "storyloop: registries are read-only here", http.StatusMethodNotAllowed)
 		return
 	}
-	origin, door := v.routes[n].origin, "http://"+r.Host+routePrefix+index
+	origin, door := v.routes[n], "http://"+r.Host+routePrefix+index
 	target, err := url.Parse(origin + "/" + rest)
 	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
 	target.RawQuery = r.URL.RawQuery
-	r = plainRead(r)
-	r.Header.Del("Accept-Encoding")
-	v.forward(w, r, target, func(resp *http.Response) error {
+	v.forward(w, plainRead(r), target, func(resp *http.Response) error {
 		if next, err := resp.Location(); err == nil && sameOrigin(next, target) {
 			resp.Header.Set("Location", door+next.RequestURI())
 		}
-		kind := resp.Header.Get("Content-Type")
-		index := strings.Contains(kind, "html") || strings.Contains(kind, "json") || path.Base(rest) == "config.json"
-		if !v.routes[n].links || !index || resp.StatusCode != http.StatusOK || r.Method == http.MethodHead {
-			return nil
-		}
-		return relink(resp, strings.NewReplacer(origin+"/", door+"/", `href="/`, `href="`+door+"/"))
+		return nil
 	})
-}
-
-// relink points an index page's links at the door.
-func relink(resp *http.Response, links *strings.Replacer) error {
-	defer resp.Body.Close()
-	page, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxIndex))
-	if err != nil {
-		return err
-	}
-	page = []byte(links.Replace(string(page)))
-	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(page)), int64(len(page))
-	resp.Header.Set("Content-Length", strconv.Itoa(len(page)))
-	return nil
 }

@@ -27,7 +27,7 @@ func (s *settings) golang() {
 			return "off"
 		}
 		s.useNetrc(u)
-		return s.route(u, false)
+		return s.route(u)
 	}
 
 	s.set("GOPROXY", goProxyEntry.ReplaceAllStringFunc(cmp.Or(get("GOPROXY"), "https://proxy.golang.org,direct"), func(entry string) string {

@@ -26,7 +26,6 @@ func (s *settings) npm() {
 	}
 
 	npmrc := "update-notifier=false\n"
-	first := len(s.registries)
 	for _, key := range slices.Sorted(maps.Keys(config)) {
 		switch {
 		case key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry"):
@@ -38,10 +37,6 @@ func (s *settings) npm() {
 		case strings.HasSuffix(key, "_authToken") || strings.HasSuffix(key, "_auth") || strings.HasSuffix(key, "_password"):
 			s.token(config[key])
 		}
-	}
-	if slices.ContainsFunc(s.registries[first:], isLoopback) {
-		// This overrides NO_PROXY for npm alone, so it asks the door for the host's loopback.
-		npmrc += "noproxy=none.invalid\n"
 	}
 	s.inside = append(s.inside, sandbox.File("NPM_CONFIG_USERCONFIG", npmrc))
 	s.npmLogins(config)

@@ -54,9 +54,6 @@ func (s *settings) pip() bool {
 		for _, raw := range strings.Fields(get(key)) {
 			if u := s.pythonIndex("pip's "+key, raw); u != nil {
 				urls = append(urls, u.String())
-				if isLoopback(u) {
-					s.set("PIP_PROXY", door) // which overrides NO_PROXY
-				}
 			}
 		}
 		s.set("PIP_"+envName(key), strings.Join(urls, " "))
@@ -147,7 +144,7 @@ func (s *settings) uv() (replaced bool) {
 		if prefix := "UV_INDEX_" + envName(index.Name); s.get(prefix+"_PASSWORD") != "" {
 			s.grant(u, s.basic(url.UserPassword(s.get(prefix+"_USERNAME"), s.get(prefix+"_PASSWORD"))))
 		}
-		index.URL, replaced = s.reachable(u), replaced || index.Default
+		index.URL, replaced = u.String(), replaced || index.Default
 		inside.Index = append(inside.Index, index)
 	}
 	if len(inside.Index) > 0 {

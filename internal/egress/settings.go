@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
 )
 
 // door stands for the door's URL in the sandbox's settings until it is known.
@@ -25,7 +27,8 @@ type settings struct {
 	etc string
 
 	registries  []*url.URL // without logins; download and checksum hosts too
-	routes      []route
+	routes      []string   // the origins served under /registry/
+	loopback    []endpoint // what the sandbox must find on its own loopback
 	credentials []credential
 	secrets     []string
 	caFiles     []string
@@ -34,17 +37,22 @@ type settings struct {
 	problems    []error
 }
 
-// A route is a host that the door serves under /registry/.
-type route struct {
-	origin string
-	links  bool // its pages link to the host itself
-}
-
 // Env returns the sandbox's proxy, registry and CA variables, for
 // sandbox.Command.Env. They hold no credential.
 func (v *Visit) Env(doorURL string) []string {
-	const loopback = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
-	env := []string{"NO_PROXY=" + loopback, "no_proxy=" + loopback}
+	direct := []string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}
+	var forwarded []string
+	for _, at := range v.loopback {
+		if at.port >= 1024 {
+			forwarded = append(forwarded, at.addr())
+		} else { // nothing inside may listen on that port, so only the proxy is left
+			direct = slices.DeleteFunc(direct, func(host string) bool { return host == at.host })
+		}
+	}
+	env := []string{"NO_PROXY=" + strings.Join(direct, ","), "no_proxy=" + strings.Join(direct, ",")}
+	if len(forwarded) > 0 {
+		env = append(env, sandbox.Forward(forwarded...))
+	}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"} {
 		env = append(env, name+"="+doorURL)
 	}
@@ -61,9 +69,15 @@ func (s *settings) load(env []string, etc string) error {
 		s.env[name] = value
 	}
 	s.golang()
+	routed := len(s.registries)
 	s.npm()
 	s.python()
 	s.cargo()
+	for _, u := range s.registries[routed:] {
+		if at, _ := endpointOf(u); at.loopback() {
+			s.loopback = append(s.loopback, at)
+		}
+	}
 	return errors.Join(s.problems...)
 }
 
@@ -143,26 +157,13 @@ func (s *settings) defaults(hosts ...string) {
 	}
 }
 
-func isLoopback(u *url.URL) bool {
-	at, _ := endpointOf(u)
-	return at.loopback()
-}
-
 // route returns the URL at which the door serves u.
-func (s *settings) route(u *url.URL, links bool) string {
-	r := route{originOf(u).String(), links}
-	if !slices.Contains(s.routes, r) {
-		s.routes = append(s.routes, r)
+func (s *settings) route(u *url.URL) string {
+	origin := originOf(u).String()
+	if !slices.Contains(s.routes, origin) {
+		s.routes = append(s.routes, origin)
 	}
-	return fmt.Sprint(door, routePrefix, slices.Index(s.routes, r), u.EscapedPath())
-}
-
-// reachable returns u for a tool that obeys NO_PROXY.
-func (s *settings) reachable(u *url.URL) string {
-	if isLoopback(u) {
-		return s.route(u, true)
-	}
-	return u.String()
+	return fmt.Sprint(door, routePrefix, slices.Index(s.routes, origin), u.EscapedPath())
 }
 
 // readFile returns a file's text. Like the tools, it takes a file that it

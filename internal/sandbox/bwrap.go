@@ -119,7 +119,7 @@ func (s *Sandbox) planBwrap(l *launch, c Command) error {
 		o.add("--tmpfs", path)
 	}
 	v := s.view()
-	hide, covered := existing(s.cfg.Hide), existing(slices.Concat(s.cfg.Hide, v.secrets))
+	hide, covered := existing(s.cfg.Hide), existing(slices.Concat(s.cfg.Hide, v.covered))
 	for _, path := range v.shown {
 		if exists(path) && !withinAny(path, hide) {
 			o.bind(bind{source: path, target: path}, covered)
@@ -157,7 +157,8 @@ func (s *Sandbox) planBwrap(l *launch, c Command) error {
 // mounts returns the command's mounts, parents first.
 func (s *Sandbox) mounts(c Command) ([]bind, error) {
 	var binds []bind
-	for _, m := range append([]Mount{c.Dir, c.Home, c.Cache}, c.Mounts...) {
+	all := append([]Mount{c.Dir, c.Home, c.Cache}, c.Mounts...)
+	for _, m := range all {
 		if m == (Mount{}) {
 			continue
 		}
@@ -168,6 +169,11 @@ func (s *Sandbox) mounts(c Command) ([]bind, error) {
 			return nil, fmt.Errorf("mounting %s: %w", m.Name, err)
 		}
 		b := bind{realPath(m.Host), s.Path(m), m.Writable}
+		for _, outer := range all { // where an earlier command could have put a link
+			if outer.Writable && within(filepath.Clean(m.Host), filepath.Clean(outer.Host)) && !within(b.source, realPath(outer.Host)) {
+				return nil, fmt.Errorf("mounting %s: a link leads out of %s", m.Name, outer.Name)
+			}
+		}
 		if i := slices.IndexFunc(binds, func(other bind) bool { return other.target == b.target }); i < 0 {
 			binds = append(binds, b)
 		} else if binds[i] != b {

@@ -231,6 +231,24 @@ func TestTheDoorServesOneCommandAfterAnother(t *testing.T) {
 	})
 }
 
+func TestAForwardedAddressAsksTheDoor(t *testing.T) {
+	t.Parallel()
+	s := New(Config{Env: hostEnv()})
+	door, err := s.Door()
+	must(t, err)
+	defer door.Close()
+	asked := make(chan string, 10)
+	go http.Serve(door, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck // it ends with the door
+		asked <- r.Method + " " + r.Host
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	got := sh(t, s, Command{Door: door, Env: []string{Forward("localhost:4873")}},
+		`node -e 'require("net").connect(4873, "127.0.0.1").on("close", () => console.log("closed")).resume()'`)
+	if got != "closed" || <-asked != "CONNECT localhost:4873" {
+		t.Errorf("got %q, or the door was asked for something else", got)
+	}
+}
+
 func TestTheHostsListenersAreOutOfReach(t *testing.T) {
 	inBothModes(t, func(t *testing.T, s *Sandbox) {
 		var reached atomic.Bool

@@ -81,7 +81,8 @@ type Mount struct {
 
 // A Command is one program run.
 type Command struct {
-	// Env wins over the variables that the sandbox sets. See also [File].
+	// Env wins over the variables that the sandbox sets. See also [File]
+	// and [Forward].
 	Args, Env []string
 	// Dir is the working directory. Without Home, HOME is empty and temporary.
 	// Package managers keep their caches in Cache, or else under HOME.

@@ -95,6 +95,9 @@ func supervise() (int, error) {
 	if err := announce(j.Door); err != nil {
 		return 0, fmt.Errorf("opening the door: %w", err)
 	}
+	if j.Door {
+		j.forward()
+	}
 	pid, err := j.start()
 	if err != nil {
 		fmt.Fprintf(os.NewFile(fdStderr, "stderr"), "storyloop: starting %s: %v\n", j.Args[0], err)

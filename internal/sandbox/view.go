@@ -47,7 +47,7 @@ var urlWithLogin = regexp.MustCompile(`://[^/\s]+@`)
 type view struct {
 	shown   []string          // real paths, none within another
 	links   map[string]string // symbolic links on the way to them
-	secrets []string          // paths to cover
+	covered []string          // paths to show as empty
 	path    []string          // PATH inside
 	env     []string          // what toolchains need to find themselves
 }
@@ -74,7 +74,7 @@ func (s *Sandbox) survey() *view {
 	for _, home := range v.homes {
 		v.guard(home)
 		if within(home, "/usr") && !slices.Contains([]string{"/usr", "/usr/bin", "/usr/sbin"}, home) {
-			v.secrets = append(v.secrets, home)
+			v.covered = append(v.covered, home)
 		}
 	}
 	for _, dir := range s.searchPath() {
@@ -100,7 +100,7 @@ func (s *Sandbox) survey() *view {
 // finish drops what is hidden, or is visible through something else.
 func (v *surveyor) finish(hidden []string) {
 	var shown []string
-	homes := slices.DeleteFunc(slices.Clone(v.homes), func(home string) bool { return !slices.Contains(v.secrets, home) })
+	homes := slices.DeleteFunc(slices.Clone(v.homes), func(home string) bool { return !slices.Contains(v.covered, home) })
 	visible := func(path string) bool {
 		return slices.ContainsFunc(shown, func(dir string) bool {
 			return within(path, dir) && withinAny(path, homes) == withinAny(dir, homes)
@@ -112,7 +112,7 @@ func (v *surveyor) finish(hidden []string) {
 		}
 	}
 	maps.DeleteFunc(v.links, func(link, _ string) bool { return visible(link) || withinAny(link, hidden) })
-	v.shown, v.secrets = shown, existing(v.secrets)
+	v.shown, v.covered = shown, existing(v.covered)
 }
 
 // follow resolves path, and notes each link so that it resolves inside too.
@@ -167,7 +167,7 @@ func (v *surveyor) guard(dir string) {
 	for _, path := range glob(dir, credentials...) {
 		// A program or an npm package may be called "credentials".
 		if info, err := os.Stat(path); filepath.Base(path) != "credentials" || err == nil && info.Mode()&0o111 == 0 {
-			v.secrets = append(v.secrets, path)
+			v.covered = append(v.covered, path)
 		}
 	}
 }
@@ -232,13 +232,15 @@ func (v *surveyor) installation(dir string) bool {
 	case name == "shims" && has(root, "versions", "installs"): // pyenv and its kin
 		v.show(glob(root, "bin", "libexec", "plugins", "pyenv.d", "rbenv.d", "versions", "version", "installs")...)
 		v.guard(root)
+		// This hook would fail every pip install, as it cannot write new shims.
+		v.covered = append(v.covered, glob(root, "pyenv.d/exec/pip-rehash.bash")...)
 		v.pass("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION")
 	case name != "bin" && name != "condabin":
 		return rust
 	case has(root, "pkg/tool") && has(root, "src/runtime"):
 		v.show(root)
 		if env := filepath.Join(root, "go.env"); urlWithLogin.MatchString(read(env)) {
-			v.secrets = append(v.secrets, env)
+			v.covered = append(v.covered, env)
 		}
 	case !has(root, prefixMarks...):
 		return rust

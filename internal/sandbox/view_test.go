@@ -40,7 +40,8 @@ func TestToolchainsUnderAPrivateHomeWorkAndItsSecretsStayOut(t *testing.T) {
 		".nvm/current":   "-> v20",
 		".nvm/v20/bin/b": "-> ../lib/node_modules/b/cli", ".nvm/v20/lib/node_modules/b/cli": prints("x"), ".nvm/v20/lib/node_modules/b/x": "nvm ",
 		".pyenv/shims/c": prints("../versions/3/x"), ".pyenv/versions/3/x": "pyenv ",
-		".cargo/bin/d": "-> rustup", ".cargo/bin/rustup": "#!/bin/sh\ncat $RUSTUP_HOME/toolchains/x", ".rustup/toolchains/x": "rustup ",
+		".pyenv/pyenv.d/exec/pip-rehash.bash": "SECRET",
+		".cargo/bin/d":                        "-> rustup", ".cargo/bin/rustup": "#!/bin/sh\ncat $RUSTUP_HOME/toolchains/x", ".rustup/toolchains/x": "rustup ",
 		"app/node_modules/.bin/e": "-> ../e/cli", "app/node_modules/e/cli": prints("../dep/x"), "app/node_modules/dep/x": "npm ",
 		".local/bin/f": "-> ROOT/.local/share/pipx/f/bin/f", ".local/share/pipx/f/bin/f": prints("../lib/x"),
 		".local/share/pipx/f/lib/x": "venv ", ".local/share/pipx/f/pyvenv.cfg": "", ".local/lib/python3.11/x": "",
@@ -127,10 +128,11 @@ func TestRealToolchainsAndAgentsStartUnderLimits(t *testing.T) {
 
 func TestBadMountsAreRefused(t *testing.T) {
 	t.Parallel()
-	s, dir := New(Config{}), t.TempDir()
+	s, dir := New(Config{}), tree(t, map[string]string{"work/skills": "-> ROOT/data", "data/db": ""})
 	for _, mounts := range [][]Mount{
 		{{Name: "../usr", Host: dir}}, {{Host: dir}}, {{Name: ".", Host: dir}}, {{Name: "a", Host: dir + "/absent"}},
 		{{Name: "a", Host: dir}, {Name: "a", Host: dir, Writable: true}},
+		{{Name: "work", Host: dir + "/work", Writable: true}, {Name: "skills", Host: dir + "/work/skills"}},
 	} {
 		_, err := s.Run(t.Context(), Command{Args: []string{"true"}, Mounts: mounts})
 		if _, unavailable := errors.AsType[*Unavailable](err); err == nil || unavailable {

@@ -1,0 +1,313 @@
+package egress
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
+	"github.com/storyloop/storyloop/internal/testtool"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.Init()
+	testtool.Seed()
+	os.Exit(m.Run())
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A network stands in for DNS and the internet. It records what was asked of
+// it and connects only to the test's own servers.
+type network struct {
+	names   map[string]string // to addresses, separated by spaces
+	servers map[string]string // from the address dialled to a listener's
+
+	mu                sync.Mutex
+	resolved, dialled []string
+}
+
+func (n *network) resolve(_ context.Context, host string) (ips []netip.Addr, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.resolved = append(n.resolved, host)
+	for _, ip := range strings.Fields(n.names[host]) {
+		ips = append(ips, netip.MustParseAddr(ip))
+	}
+	if ips == nil {
+		return nil, errors.New("no such host")
+	}
+	return ips, nil
+}
+
+func (n *network) dial(_ context.Context, _, addr string) (net.Conn, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.dialled = append(n.dialled, addr)
+	if n.servers[addr] == "" {
+		return nil, errors.New("no route")
+	}
+	return net.Dial("tcp", n.servers[addr])
+}
+
+func (n *network) seen() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return fmt.Sprint(n.resolved, n.dialled)
+}
+
+func writeFiles(t testing.TB, dir string, files map[string]string) {
+	for name, content := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	}
+}
+
+// onHost returns a proxy for a host whose home, and /etc, hold only files.
+func onHost(t testing.TB, n *network, cfg Config, files map[string]string) (*Proxy, error) {
+	home := t.TempDir()
+	writeFiles(t, home, files)
+	env := []string{"HOME=" + home}
+	for _, entry := range cfg.Env {
+		env = append(env, strings.ReplaceAll(entry, "~", home))
+	}
+	cfg.Env, cfg.Dial, cfg.Resolve = env, n.dial, n.resolve
+	return newProxy(cfg, home+"/etc")
+}
+
+// A guest talks to a visit as a sandbox would.
+type guest struct {
+	*Visit
+	t    *testing.T
+	door *httptest.Server
+}
+
+func visit(t *testing.T, n *network, cfg Config, files map[string]string, rules Rules) *guest {
+	p, err := onHost(t, n, cfg, files)
+	must(t, err)
+	g := &guest{Visit: p.Open(rules), t: t}
+	g.door = httptest.NewServer(g.Visit)
+	t.Cleanup(func() { g.Close(); g.door.Close() })
+	return g
+}
+
+func (g *guest) open(method, target string, headers ...string) (net.Conn, *bufio.Reader, *http.Response) {
+	conn, err := net.Dial("tcp", g.door.Listener.Addr().String())
+	must(g.t, err)
+	g.t.Cleanup(func() { conn.Close() })
+	fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: door\r\n%s\r\n", method, target, strings.Join(append(headers, ""), "\r\n"))
+	reader := bufio.NewReader(conn)
+	resp, err := http.ReadResponse(reader, &http.Request{Method: method})
+	must(g.t, err)
+	return conn, reader, resp
+}
+
+// ask returns the status, then the body of a 200 and any cookie.
+func (g *guest) ask(method, target string, headers ...string) string {
+	conn, _, resp := g.open(method, target, headers...)
+	defer resp.Body.Close()
+	defer conn.Close()
+	var body []byte
+	if resp.StatusCode == 200 && method != "CONNECT" {
+		body, _ = io.ReadAll(resp.Body)
+	}
+	return strings.TrimSpace(fmt.Sprint(resp.StatusCode, " ", string(body), resp.Header.Get("Set-Cookie")))
+}
+
+func serve(t *testing.T, h http.HandlerFunc) string {
+	s := httptest.NewServer(h)
+	t.Cleanup(s.Close)
+	return s.Listener.Addr().String()
+}
+
+// echo answers with the credential it got, or redirects to ?to=.
+func echo(w http.ResponseWriter, r *http.Request) {
+	if to := r.URL.Query().Get("to"); to != "" {
+		http.Redirect(w, r, to, http.StatusFound)
+		return
+	}
+	if r.Header.Get("Authorization") != "" {
+		w.Header().Set("Set-Cookie", "session=1")
+	}
+	fmt.Fprint(w, r.Header.Get("Authorization"), r.Header.Get("X-HTTP-Method-Override"))
+}
+
+func equal(t *testing.T, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %q, want %q", what, got, want)
+	}
+}
+
+func TestAHostThatIsNotAllowedIsNotEvenResolved(t *testing.T) {
+	t.Parallel()
+	n := &network{}
+	g := visit(t, n, Config{AllowHosts: []string{"ok.test", "*.cdn.test"}}, nil, Rules{})
+	for _, target := range []string{"Other.Test.:443", "ok.test:22", "cdn.test:443", "evilcdn.test:443", "ok.test.evil.test:443"} {
+		equal(t, target, g.ask("CONNECT", target), "403")
+	}
+	equal(t, "plain", g.ask("GET", "http://plain.test/"), "403")
+	for _, target := range []string{"a<b>.test:443", "a..test:443", "ok.test", "ok.test:0", "[fe80::1%25eth0]:443"} {
+		equal(t, target, g.ask("CONNECT", target), "400")
+	}
+	equal(t, "network", n.seen(), "[] []")
+	equal(t, "report", fmt.Sprint(g.Close()), "{[] [cdn.test evilcdn.test ok.test.evil.test ok.test:22 other.test plain.test]}")
+}
+
+func TestPrivateAddressesAreNeverDialled(t *testing.T) {
+	t.Parallel()
+	for _, ip := range strings.Fields(`127.0.0.1 0.0.0.0 0.1.2.3 10.1.2.3 172.16.0.1 192.168.0.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255
+		198.18.0.1 :: ::1 fe80::1 fd00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::7f00:1 64:ff9b:1::1 2002:a00:1::1 2001::1 203.0.113.9`) {
+		n := &network{names: map[string]string{"a.wild.test": ip, "earlier.test": ip, "any.test": ip}}
+		g := visit(t, n, Config{AllowHosts: []string{"*.wild.test"}}, nil, Rules{Public: true, Hosts: []string{"earlier.test"}})
+		g.own = []netip.Addr{netip.MustParseAddr("203.0.113.9")}
+		for _, host := range []string{"a.wild.test", "earlier.test", "any.test", ip} {
+			equal(t, ip, g.ask("CONNECT", net.JoinHostPort(host, "443")), "403")
+			equal(t, ip, g.ask("GET", "http://"+net.JoinHostPort(host, "80")+"/"), "403")
+		}
+		if !strings.HasSuffix(n.seen(), " []") || len(g.Close().Blocked) != 4 {
+			t.Errorf("%s: the network saw %s, and the report is %v", ip, n.seen(), g.Close())
+		}
+	}
+}
+
+func TestTheCheckedAddressIsDialledAndALaterVisitMayReturnToIt(t *testing.T) {
+	t.Parallel()
+	n := &network{names: map[string]string{"mixed.test": "10.0.0.1 ::ffff:203.0.113.1"}, servers: map[string]string{"203.0.113.1:80": serve(t, echo)}}
+	first := visit(t, n, Config{}, nil, Rules{Public: true})
+	equal(t, "public", first.ask("GET", "http://mixed.test/"), "200")
+	equal(t, "network", n.seen(), "[mixed.test] [203.0.113.1:80]")
+	later := visit(t, n, Config{}, nil, Rules{Hosts: first.Close().Used})
+	equal(t, "later", later.ask("GET", "http://mixed.test/"), "200")
+	equal(t, "other", later.ask("GET", "http://other.test/"), "403")
+}
+
+func TestAConfiguredHostMayBePrivateOnItsPortOnly(t *testing.T) {
+	t.Parallel()
+	server := serve(t, echo)
+	n := &network{names: map[string]string{"db.test": "10.0.0.1", "go.test": "10.0.0.1"}, servers: map[string]string{"10.0.0.1:81": server, "10.0.0.1:82": server}}
+	g := visit(t, n, Config{AllowHosts: []string{"db.test:81"}, Env: []string{"GOPROXY=http://go.test:82"}}, nil, Rules{Public: true})
+	for target, want := range map[string]string{"db.test:81": "200", "db.test:82": "403", "go.test:82": "200", "go.test:81": "403", "10.0.0.1:81": "403"} {
+		equal(t, target, g.ask("CONNECT", target), want)
+	}
+}
+
+func TestCloseEndsTunnelsAndRefusesMore(t *testing.T) {
+	t.Parallel()
+	n := &network{servers: map[string]string{"10.0.0.1:80": serve(t, echo)}}
+	g := visit(t, n, Config{AllowHosts: []string{"10.0.0.1"}}, nil, Rules{})
+	conn, reader, _ := g.open("CONNECT", "10.0.0.1:80") //nolint:bodyclose // the body is the tunnel
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+	line, _ := reader.ReadString('\n')
+	equal(t, "through the tunnel", line, "HTTP/1.1 200 OK\r\n")
+	g.Close()
+	_, _ = io.ReadAll(reader) // it returns only once the tunnel has ended
+	equal(t, "after Close", g.ask("CONNECT", "10.0.0.1:80"), "403")
+}
+
+func TestTheReportIsBoundedAndSorted(t *testing.T) {
+	t.Parallel()
+	g := visit(t, &network{}, Config{}, nil, Rules{})
+	for i := range maxListed + 10 {
+		g.ask("CONNECT", fmt.Sprintf("h%d.test:443", i))
+	}
+	if blocked := g.Close().Blocked; len(blocked) != maxListed || !slices.IsSorted(blocked) {
+		t.Errorf("blocked: %v", blocked)
+	}
+}
+
+func TestACredentialGoesOnlyWithReadsOfItsRegistry(t *testing.T) {
+	t.Parallel()
+	server := serve(t, echo)
+	n := &network{
+		names:   map[string]string{"npm.test": "10.0.0.1", "blobs.test": "203.0.113.1", "inner.test": "10.0.0.2"},
+		servers: map[string]string{"10.0.0.1:80": server, "203.0.113.1:80": server, "10.0.0.2:80": server},
+	}
+	g := visit(t, n, Config{}, map[string]string{".npmrc": "registry=http://npm.test/npm/\n//npm.test/:_authToken=npm-secret"}, Rules{})
+	const with = "200 Bearer npm-secret"
+	for request, want := range map[string]string{
+		"GET /npm/@scope%2fname":             with,
+		"GET /projects/1/a-1.0.0.tgz":        with,
+		"PUT /npm/a":                         "200",
+		"POST /npm/a":                        "200",
+		"DELETE /npm/a":                      "200",
+		"GET /api/user":                      "200",
+		"GET /npm-other/a":                   "200",
+		"GET /npm/../api/user":               "200",
+		"GET /npm/%2e%2e/api/user":           "200",
+		"GET /npm/..;/api/user":              "200",
+		"GET /npm/-/npm/v1/tokens":           "200",
+		"GET /npm/a?to=/npm/b":               "302",
+		"GET /npm/a?to=//blobs.test/npm/a":   "200",
+		"GET /npm/a?to=http://inner.test/":   "403",
+		"GET /other?to=http://blobs.test/":   "302",
+		"GET /npm/a?to=file:///etc/hostname": "502",
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		equal(t, request, g.ask(method, "http://npm.test"+path), want)
+	}
+	equal(t, "a write in disguise", g.ask("GET", "http://npm.test/npm/a", "X-HTTP-Method-Override: PUT"), with)
+	equal(t, "the redirect's host", g.ask("GET", "http://blobs.test/"), "403")
+}
+
+func TestRoutesServeReadsOfTheirOwnHost(t *testing.T) {
+	t.Parallel()
+	n := &network{servers: map[string]string{"127.0.0.1:81": serve(t, echo)}}
+	g := visit(t, n, Config{Env: []string{"GOPROXY=http://u:pw@127.0.0.1:81/go"}}, nil, Rules{})
+	equal(t, "read", g.ask("GET", "/registry/0/go/m/@v/list"), "200 Basic dTpwdw==")
+	equal(t, "read as a proxy", g.ask("GET", g.door.URL+"/registry/0/go/m/@v/list"), "200 Basic dTpwdw==")
+	equal(t, "write", g.ask("PUT", "/registry/0/go/m"), "405")
+	_, _, resp := g.open("GET", "/registry/0/go/m?to=/go/n")
+	resp.Body.Close()
+	equal(t, "redirect", resp.Header.Get("Location"), "http://door/registry/0/go/n")
+	for _, path := range []string{"/registry/1/x", "/registry/-1/x", "/registry/", "/other"} {
+		equal(t, path, g.ask("GET", path), "404")
+	}
+}
+
+func TestTheHostsOwnProxyIsUsedAndIsGivenTheCheckedAddress(t *testing.T) {
+	t.Parallel()
+	asked := make(chan string, 10)
+	n := &network{names: map[string]string{"public.test": "203.0.113.1", "inner.test": "10.0.0.2", "a.near.test": "10.0.0.3"}}
+	n.servers = map[string]string{"10.0.0.3:443": serve(t, echo), "proxy.test:3128": serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		asked <- r.RequestURI + " " + r.Header.Get("Proxy-Authorization")
+	})}
+	env := []string{"HTTPS_PROXY=http://u:pw@proxy.test:3128", "http_proxy=proxy.test:3128", "NO_PROXY=.near.test"}
+	g := visit(t, n, Config{Env: env, AllowHosts: []string{"named.test", "a.near.test"}}, nil, Rules{Public: true})
+	equal(t, "excepted", g.ask("CONNECT", "a.near.test:443"), "200")
+	equal(t, "private", g.ask("CONNECT", "inner.test:443"), "403")
+	for request, want := range map[string]string{
+		"CONNECT named.test:443":  "named.test:443 Basic dTpwdw==",
+		"CONNECT public.test:443": "203.0.113.1:443 Basic dTpwdw==",
+		"GET http://named.test/a": "http://named.test/a ",
+	} {
+		method, target, _ := strings.Cut(request, " ")
+		if got := g.ask(method, target); got != "200" {
+			t.Fatalf("%s: %s", request, got)
+		}
+		equal(t, request, <-asked, want)
+	}
+}
+
+func get(raw string) *http.Request {
+	u, _ := url.Parse(raw)
+	return &http.Request{Method: "GET", URL: u}
+}

@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+)
+
+const forwardVariable = "STORYLOOP_FORWARD"
+
+// Forward returns an entry for Command.Env that makes loopback addresses, such
+// as "localhost:4873", lead to the door inside the sandbox. Each connection to
+// one arrives there as a CONNECT request, which the door's server may refuse.
+// It is for tools that never send a loopback address to a proxy.
+func Forward(addrs ...string) string { return forwardVariable + "=" + strings.Join(addrs, " ") }
+
+// forward listens on the job's forwarded addresses. One that is taken, such as
+// by another spelling of itself, or that is privileged, is left out.
+func (j job) forward() {
+	for _, addr := range strings.Fields(getenv(j.Env, forwardVariable)) {
+		l, err := net.Listen("tcp", strings.Replace(addr, "localhost:", "127.0.0.1:", 1))
+		if err != nil {
+			continue
+		}
+		go func() {
+			for {
+				client, err := l.(*net.TCPListener).AcceptTCP()
+				if err != nil {
+					return
+				}
+				go tunnel(client, addr)
+			}
+		}()
+	}
+}
+
+func tunnel(client *net.TCPConn, addr string) {
+	defer client.Close()
+	door, err := net.DialTCP("tcp4", nil, doorAddr)
+	if err != nil {
+		return
+	}
+	defer door.Close()
+	fmt.Fprintf(door, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", addr)
+	answer := bufio.NewReader(door)
+	resp, err := http.ReadResponse(answer, nil) //nolint:bodyclose // the body is the tunnel
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(door, client)
+		_ = door.CloseWrite()
+	}()
+	_, _ = io.Copy(client, answer)
+}

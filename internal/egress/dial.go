@@ -37,7 +37,6 @@ func (v *Visit) connect(ctx context.Context, at endpoint, scheme string) (net.Co
 			conn, err = v.dialVia(ctx, via, target)
 		}
 		if err == nil {
-			v.note(v.used, at)
 			return conn, nil
 		}
 	}

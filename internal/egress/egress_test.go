@@ -266,6 +266,7 @@ func TestACredentialGoesOnlyWithReadsOfItsRegistry(t *testing.T) {
 	}
 	equal(t, "a write in disguise", g.ask("GET", "http://npm.test/npm/a", "X-HTTP-Method-Override: PUT"), with)
 	equal(t, "the redirect's host", g.ask("GET", "http://blobs.test/"), "403")
+	equal(t, "report", fmt.Sprint(g.Close()), "{[npm.test] [blobs.test inner.test]}")
 }
 
 func TestRoutesServeReadsOfTheirOwnHost(t *testing.T) {

@@ -45,7 +45,6 @@ func (v *Visit) newTransport() *http.Transport {
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			h := ctx.Value(hopKey{}).(hop)
 			if plainProxy(h) != nil {
-				v.note(v.used, h.at)
 				return v.dial(v.ctx, network, addr)
 			}
 			return v.connect(v.ctx, h.at, h.scheme)
@@ -82,6 +81,9 @@ func (v *Visit) fetch(r *http.Request) (*http.Response, error) {
 	follow := isRead(r) && (v.inRegistry(registry) || v.credential(r) != "")
 	for range maxRedirects {
 		resp, err := v.send(r, sameOrigin(r.URL, registry))
+		if at, _ := endpointOf(registry); err == nil {
+			v.note(v.used, at) // never a redirect's host, which a later visit would be given
+		}
 		if err != nil || !follow || !slices.Contains([]int{301, 302, 303, 307, 308}, resp.StatusCode) {
 			return resp, err
 		}

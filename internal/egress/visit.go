@@ -147,6 +147,7 @@ func (v *Visit) tunnel(w http.ResponseWriter, at endpoint) {
 			fail(w, err)
 			return
 		}
+		v.note(v.used, at)
 		defer server.Close()
 		defer context.AfterFunc(v.ctx, func() { server.Close() })()
 	}

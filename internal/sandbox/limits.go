@@ -52,7 +52,7 @@ func (s *Sandbox) Limits() (enforced bool, how string) {
 	case s.controls("memory"):
 		parts = append(parts, fmt.Sprintf("memory is limited to %d MB by a cgroup", s.cfg.MemoryMB))
 	default:
-		// The rlimits on memory count reserved addresses, of which runtimes take gigabytes.
+		// The rlimits on memory count reserved addresses, of which Bun takes 6 GB.
 		enforced, parts = false, append(parts, "memory is not limited: "+advice)
 	}
 	switch {

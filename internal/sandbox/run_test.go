@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -224,7 +225,9 @@ func TestTheDoorServesOneCommandAfterAnother(t *testing.T) {
 			}
 		}
 		must(t, door.Close())
-		<-served
+		if err := <-served; !errors.Is(err, net.ErrClosed) {
+			t.Errorf("serving ended with %v", err)
+		}
 		if got := sh(t, s, Command{Door: door}, fetch(door.URL)); got != "unreachable" {
 			t.Errorf("a closed door answered %q", got)
 		}

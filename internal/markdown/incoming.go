@@ -109,3 +109,6 @@ func Images(body string) []string {
 	}
 	return sources
 }
+
+// VisibleLine is Visible for plain text that is not Markdown, such as a title.
+func VisibleLine(s string) string { return dropInvisible(normal(s)) }

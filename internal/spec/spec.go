@@ -162,3 +162,9 @@ func (d *document) spec(result span) (Spec, error) {
 	}
 	return s, nil
 }
+
+// Body returns a spec's text without its frontmatter.
+func Body(b []byte) string {
+	d := scan(b)
+	return strings.Join(d.lines[d.body:], "")
+}

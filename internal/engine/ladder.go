@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/storyloop/storyloop/internal/spec"
+)
+
+// Candidate is a readable file that may hold the session's result: the
+// story's spec or, until that is known, any artifact that changed.
+type Candidate struct {
+	Path     string
+	Print    Print
+	Spec     spec.Spec
+	Fallback bool // a result file, never the story's spec
+}
+
+// Verdict names a rung of the ladder.
+type Verdict string
+
+// The verdicts. Only the first two come with a result.
+const (
+	ByMarker      Verdict = "marker"
+	ByFrontmatter Verdict = "synthesized"
+	NoArtifact    Verdict = "no-artifact"
+	Ambiguous     Verdict = "ambiguous-frontmatter"
+	Unmodified    Verdict = "unmodified-since-launch"
+	Pending       Verdict = "terminal-frontmatter-pending"
+)
+
+// Reading is what the ladder made of a turn.
+type Reading struct {
+	Verdict Verdict
+	File    Candidate   // the file it rests on, if there is one
+	Status  spec.Status // the session's result; empty if it has none
+}
+
+// Read climbs the ladder after a turn has ended, however it ended. Agents
+// often set the final status and forget the marker; yet the status alone
+// would accept a review that never ran, since the spec said done at launch.
+func (n *Session) Read(files []Candidate, contractNudge bool) Reading {
+	var finished []Candidate
+	for _, file := range files {
+		if status := n.marked(file); status != "" {
+			return Reading{ByMarker, file, status}
+		}
+		if !file.Fallback && terminal(n.Role, file.Spec.Status) {
+			finished = append(finished, file)
+		}
+	}
+	if len(finished) == 0 {
+		return Reading{Verdict: NoArtifact}
+	}
+	if len(finished) > 1 {
+		return Reading{Verdict: Ambiguous}
+	}
+	file := finished[0]
+	accept := Reading{ByFrontmatter, file, file.Spec.Status}
+	lastTurn := n.Ending != CutOff && (n.Ending != Exited || n.Nudged || !contractNudge)
+	switch {
+	case n.Transition != "":
+		return accept
+	case n.Launch != nil && n.Launch.Hash == file.Print.Hash:
+		return Reading{Verdict: Unmodified, File: file}
+	case lastTurn, n.Sighting != nil && *n.Sighting == sighting(file):
+		return accept
+	default:
+		return Reading{Verdict: Pending, File: file}
+	}
+}
+
+func sighting(file Candidate) Snapshot {
+	return Snapshot{Path: file.Path, Hash: file.Print.Hash, Status: file.Spec.Status}
+}
+
+// marked returns the result given by a marker written in this session.
+func (n *Session) marked(file Candidate) spec.Status {
+	marker, front := file.Spec.Marker, file.Spec.Status
+	if marker == nil || file.Print.Marker == n.Before[file.Path].Marker {
+		return ""
+	}
+	lagging := front == "" || front.Known() && !terminal(n.Role, front)
+	switch {
+	case marker.Status == spec.Blocked:
+		return spec.Blocked
+	case marker.Status == spec.Done && lagging && n.Role != Plan:
+		return spec.Done
+	case marker.Status == "" && !terminal(n.Role, front):
+		return "" // notes under the heading, not a result
+	default:
+		return cmp.Or(front, marker.Status)
+	}
+}
+
+// Again decides whether a session with this reading gets another turn, and
+// if so sets it up. The caller stores the story before running that turn, so
+// a crash cannot earn a second nudge.
+func (s *Story) Again(r Reading) bool {
+	n := s.Session
+	if r.Status != "" {
+		return false
+	}
+	s.Record(Entry{Kind: string(r.Verdict), Session: n.Number, Path: r.File.Path})
+	n.Sighting = nil
+	switch {
+	case n.Ending != Exited:
+		if r.Verdict == Unmodified && n.Ending != Crashed {
+			s.Record(Entry{Kind: "frontmatter-unmodified-refused", Session: n.Number, Path: r.File.Path})
+		}
+		return false
+	case r.Verdict == Pending:
+		seen := sighting(r.File)
+		n.Sighting, n.Nudged, n.Nudge = &seen, true, ContractNudge
+		s.Record(Entry{Kind: "contract-nudge-sent", Session: n.Number, Path: seen.Path, Status: string(seen.Status)})
+	case r.Verdict == NoArtifact && n.StallNudges < s.Project.Policy.Limits.DevStallNudges:
+		n.StallNudges++
+		n.Nudge = StallNudge
+		s.Record(Entry{Kind: "stall-nudge-sent", Session: n.Number})
+	default:
+		return false
+	}
+	n.Turn++
+	n.Ending = ""
+	return true
+}

@@ -1,0 +1,249 @@
+// Package config holds the operator's settings: a TOML file, overridden by
+// STORYLOOP_* variables, checked once at start-up.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/agent"
+	"github.com/storyloop/storyloop/internal/tomlfile"
+)
+
+// Config is the service's settings. docs/configuration.md describes each key.
+type Config struct {
+	Listen       string           `toml:"listen"`
+	AdminListen  string           `toml:"admin_listen"`
+	AdminToken   string           `toml:"admin_token"`
+	PublicURL    string           `toml:"public_url"`
+	DataDir      string           `toml:"data_dir"`
+	DatabaseURL  string           `toml:"database_url"`
+	Workers      int              `toml:"workers"`
+	PollInterval Duration         `toml:"poll_interval"`
+	Retention    Duration         `toml:"retention"`
+	Label        string           `toml:"label"`
+	DefaultAgent string           `toml:"default_agent"`
+	GitHub       GitHub           `toml:"github"`
+	Budget       Budget           `toml:"budget"`
+	Sandbox      Sandbox          `toml:"sandbox"`
+	Agents       map[string]Agent `toml:"agents"`
+
+	File string `toml:"-"` // where the settings came from, if from a file
+	Env  Env    `toml:"-"` // the service's environment
+}
+
+// GitHub says where GitHub is and, unless setup stored that, who the App is.
+type GitHub struct {
+	APIURL         string `toml:"api_url"`
+	AppID          int64  `toml:"app_id"`
+	PrivateKeyFile string `toml:"private_key_file"`
+	WebhookSecret  string `toml:"webhook_secret"`
+}
+
+// Budget caps the weighted tokens that agents may spend.
+type Budget struct {
+	TokensPerStory int64 `toml:"tokens_per_story"`
+	TokensPerDay   int64 `toml:"tokens_per_day"`
+}
+
+// Sandbox says what agents and checks may see, reach and use.
+type Sandbox struct {
+	Mode       string   `toml:"mode"`
+	ReadOnly   []string `toml:"read_only"`
+	AllowHosts []string `toml:"allow_hosts"`
+	MemoryMB   int      `toml:"memory_mb"`
+	Processes  int      `toml:"processes"`
+}
+
+// Agent is one coding agent that policies can name.
+type Agent struct {
+	Kind    string   `toml:"kind"`
+	Command []string `toml:"command"`
+	BaseURL string   `toml:"base_url"`
+	APIKey  string   `toml:"api_key"`
+	Model   string   `toml:"model"`
+}
+
+// Duration is a length of time written like "90s" or "720h".
+type Duration struct{ time.Duration }
+
+// UnmarshalText reads a duration.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil {
+		return fmt.Errorf(`%q is not a duration such as "60s"`, text)
+	}
+	return nil
+}
+
+// Default returns the settings of an empty file.
+func Default() Config {
+	return Config{
+		Listen:       "127.0.0.1:8080",
+		AdminListen:  "127.0.0.1:8081",
+		Workers:      2,
+		PollInterval: Duration{time.Minute},
+		Retention:    Duration{30 * 24 * time.Hour},
+		Label:        "storyloop",
+		DefaultAgent: "claude",
+		GitHub:       GitHub{APIURL: "https://api.github.com"},
+		Budget:       Budget{TokensPerStory: 20_000_000, TokensPerDay: 200_000_000},
+		Sandbox:      Sandbox{Mode: "bwrap", MemoryMB: 8192, Processes: 4096},
+	}
+}
+
+// Load reads file, if one is named, and then the environment.
+func Load(file string, env Env) (Config, error) {
+	c := Default()
+	if file != "" {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return c, fmt.Errorf("reading the config: %w", err)
+		}
+		keys, err := tomlfile.Decode(file, data, &c)
+		if err != nil {
+			return c, err
+		}
+		if err := keys.RefuseUnknown(); err != nil {
+			return c, err
+		}
+		if c.File, err = filepath.Abs(file); err != nil {
+			return c, err
+		}
+	}
+	c.Env = env
+	c.declareAgents()
+	if err := c.applyEnv(); err != nil {
+		return c, err
+	}
+	if err := c.complete(); err != nil {
+		return c, err
+	}
+	return c, c.validate()
+}
+
+// declareAgents adds the agents that exist without being in the file: the
+// known CLIs, and those that the environment gives a kind.
+func (c *Config) declareAgents() {
+	names := slices.DeleteFunc(agent.Kinds(), func(kind string) bool { return kind == "command" })
+	names = append(names, c.Env.agentNames()...)
+	declared := map[string]Agent{}
+	for _, name := range names {
+		declared[name] = Agent{}
+	}
+	maps.Copy(declared, c.Agents)
+	c.Agents = declared
+}
+
+// complete fills in the settings whose defaults depend on others.
+func (c *Config) complete() (err error) {
+	for name, a := range c.Agents {
+		a.Kind = cmp.Or(a.Kind, name)
+		if len(a.Command) == 0 && a.Kind != "command" {
+			a.Command = []string{a.Kind}
+		}
+		for _, variable := range agent.KeyVariables(a.Kind) {
+			a.APIKey = cmp.Or(a.APIKey, c.Env.Get(variable))
+		}
+		c.Agents[name] = a
+	}
+	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
+	c.GitHub.APIURL = strings.TrimRight(c.GitHub.APIURL, "/")
+	if c.DataDir == "" {
+		switch data, home := c.Env.Get("XDG_DATA_HOME"), c.Env.Get("HOME"); {
+		case data != "":
+			c.DataDir = filepath.Join(data, "storyloop")
+		case home != "":
+			c.DataDir = filepath.Join(home, ".local", "share", "storyloop")
+		default:
+			return fmt.Errorf("config: data_dir must be set, since neither XDG_DATA_HOME nor HOME is")
+		}
+	}
+	c.DataDir, err = filepath.Abs(c.DataDir)
+	return err
+}
+
+// rule is a condition that a key's value must meet.
+type rule struct {
+	key  string
+	ok   bool
+	must string
+}
+
+func (c *Config) validate() error {
+	const web = "be an http:// or https:// address"
+	_, known := c.Agents[c.DefaultAgent]
+	rules := []rule{
+		{"listen", isAddress(c.Listen), "be host:port"},
+		{"admin_listen", isAddress(c.AdminListen), "be host:port"},
+		{"public_url", c.PublicURL == "" || isWeb(c.PublicURL), web},
+		{"database_url", c.DatabaseURL == "" || strings.HasPrefix(c.DatabaseURL, "postgres://") || strings.HasPrefix(c.DatabaseURL, "postgresql://"), "be empty or start with postgres://"},
+		{"workers", c.Workers >= 1 && c.Workers <= 1000, "be between 1 and 1000"},
+		{"poll_interval", c.PollInterval.Duration > 0, "be longer than zero"},
+		{"retention", c.Retention.Duration > 0, "be longer than zero"},
+		{"label", strings.TrimSpace(c.Label) != "" && len([]rune(c.WaitingLabel())) <= 50 && !strings.Contains(c.Label, ","), "have 1 to 42 characters and no comma"},
+		{"default_agent", known, "be one of " + strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", ")},
+		{"github.api_url", isWeb(c.GitHub.APIURL), web},
+		{"github.app_id", c.GitHub.AppID > 0 || c.GitHub.AppID == 0 && c.GitHub.PrivateKeyFile == "", "be the App's id when github.private_key_file is set"},
+		{"github.private_key_file", c.GitHub.AppID == 0 || c.GitHub.PrivateKeyFile != "", "be set when github.app_id is"},
+		{"github.webhook_secret", c.GitHub.AppID == 0 || c.PublicURL == "" || c.GitHub.WebhookSecret != "", "be set when public_url is"},
+		{"budget.tokens_per_story", c.Budget.TokensPerStory > 0, "be above zero"},
+		{"budget.tokens_per_day", c.Budget.TokensPerDay > 0, "be above zero"},
+		{"sandbox.mode", c.Sandbox.Mode == "bwrap" || c.Sandbox.Mode == "none", `be "bwrap" or "none"`},
+		{"sandbox.read_only", !slices.ContainsFunc(c.Sandbox.ReadOnly, func(p string) bool { return !filepath.IsAbs(p) }), "hold absolute paths"},
+		{"sandbox.memory_mb", c.Sandbox.MemoryMB >= 0, "be zero, for no limit, or more"},
+		{"sandbox.processes", c.Sandbox.Processes >= 0, "be zero, for no limit, or more"},
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
+		a, key := c.Agents[name], "agents."+name
+		rules = append(rules,
+			rule{key + ".kind", slices.Contains(agent.Kinds(), a.Kind), "be one of " + strings.Join(agent.Kinds(), ", ")},
+			rule{key + ".command", len(a.Command) > 0 && a.Command[0] != "", "name a program"},
+			rule{key + ".base_url", a.BaseURL == "" || isWeb(a.BaseURL), web})
+	}
+	for _, r := range rules {
+		if !r.ok {
+			return fmt.Errorf("config: %s must %s", r.key, r.must)
+		}
+	}
+	return nil
+}
+
+// WaitingLabel marks the issues whose story waits for a reply.
+func (c *Config) WaitingLabel() string { return c.Label + ":waiting" }
+
+// Secrets lists the values in the settings that must never be shown.
+func (c *Config) Secrets() []string {
+	secrets := []string{c.AdminToken, c.GitHub.WebhookSecret}
+	for _, a := range c.Agents {
+		secrets = append(secrets, a.APIKey)
+	}
+	if u, err := url.Parse(c.DatabaseURL); err == nil && u.User != nil {
+		// With its user, since a password alone may be an everyday word.
+		if _, ok := u.User.Password(); ok {
+			secrets = append(secrets, u.User.String()+"@")
+		}
+	}
+	return secrets
+}
+
+func isAddress(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return false
+	}
+	_, err = net.LookupPort("tcp", port)
+	return err == nil
+}
+
+func isWeb(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+}

@@ -1,0 +1,63 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func load(t *testing.T, text string, env ...string) (Config, error) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "storyloop.toml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(file, append(Env{"HOME=/home/operator"}, env...))
+}
+
+func TestAnEmptyFileGivesWorkingDefaults(t *testing.T) {
+	c, err := load(t, "", "ANTHROPIC_API_KEY=dummy-key")
+	want := Agent{Kind: "claude", Command: []string{"claude"}, APIKey: "dummy-key"}
+	if err != nil || !reflect.DeepEqual(c.Agents["claude"], want) || c.DataDir != "/home/operator/.local/share/storyloop" || c.Sandbox.Mode != "bwrap" {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestTheEnvironmentOverridesAFileSavedOnWindows(t *testing.T) {
+	c, err := load(t, "\uFEFFworkers = 3\r\nlabel = 'go'\r\n\r\n[agents.my-bot]\r\nkind = 'command'\r\ncommand = ['bot']\r\n",
+		"STORYLOOP_WORKERS=5", "STORYLOOP_POLL_INTERVAL=5s", "STORYLOOP_BUDGET_TOKENS_PER_DAY=1_000",
+		"STORYLOOP_SANDBOX_ALLOW_HOSTS=a.example, b.example", `STORYLOOP_AGENTS_MY_BOT_COMMAND=["bot", "a,b"]`,
+		"STORYLOOP_AGENTS_EXTRA_KIND=codex")
+	if err != nil || c.Workers != 5 || c.Label != "go" || c.PollInterval.Duration != 5*time.Second || c.Budget.TokensPerDay != 1000 ||
+		!slices.Equal(c.Sandbox.AllowHosts, []string{"a.example", "b.example"}) ||
+		!slices.Equal(c.Agents["my-bot"].Command, []string{"bot", "a,b"}) || c.Agents["extra"].Command[0] != "codex" {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestABadSettingIsRefusedByName(t *testing.T) {
+	for _, c := range []struct{ file, env, want string }{
+		{file: "workers = 'two'", want: "workers"},
+		{file: "workers = 0", want: "workers must be"},
+		{file: "wrokers = 2", want: "workers"},
+		{file: "poll_interval = 'soon'", want: "poll_interval"},
+		{file: "poll_interval = 60", want: "poll_interval"},
+		{file: "listen = '8080'", want: "listen must"},
+		{file: "default_agent = 'nobody'", want: "default_agent"},
+		{file: "database_url = 'mysql://x'", want: "database_url"},
+		{file: "[sandbox]\nmode = 'off'", want: "sandbox.mode"},
+		{file: "[github]\napp_id = 1", want: "github.private_key_file"},
+		{file: "public_url = 'https://example.com'\n[github]\napp_id = 1\nprivate_key_file = 'k'", want: "github.webhook_secret"},
+		{file: "[agents.mine]\ncommand = ['x']", want: "agents.mine.kind"},
+		{file: "[agents.mine]\nkind = 'command'", want: "agents.mine.command"},
+		{env: "STORYLOOP_GITHUB_APP_ID=abc", want: "github.app_id"},
+	} {
+		if _, err := load(t, c.file, c.env); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q %q: got %v, want it to name %s", c.file, c.env, err, c.want)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package config
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// Env is a process's environment, as NAME=value.
+type Env []string
+
+// Get returns a variable's value, or "".
+func (e Env) Get(name string) string {
+	for _, pair := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// agentNames finds the agents declared by STORYLOOP_AGENTS_<NAME>_KIND.
+func (e Env) agentNames() []string {
+	var names []string
+	for _, pair := range e {
+		variable, _, _ := strings.Cut(pair, "=")
+		rest, isAgent := strings.CutPrefix(variable, "STORYLOOP_AGENTS_")
+		if name, isKind := strings.CutSuffix(rest, "_KIND"); isAgent && isKind {
+			names = append(names, strings.ToLower(name))
+		}
+	}
+	return names
+}
+
+// walk visits every setting under v with its dotted key.
+func walk(v reflect.Value, key string, visit func(key string, v reflect.Value) error) error {
+	switch {
+	case v.Kind() == reflect.Map:
+		for _, name := range v.MapKeys() {
+			entry := reflect.New(v.Type().Elem()).Elem()
+			entry.Set(v.MapIndex(name))
+			if err := walk(entry, key+"."+name.String(), visit); err != nil {
+				return err
+			}
+			v.SetMapIndex(name, entry)
+		}
+	case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[Duration]():
+		for i := range v.NumField() {
+			if name := v.Type().Field(i).Tag.Get("toml"); name != "-" {
+				if err := walk(v.Field(i), strings.TrimPrefix(key+"."+name, "."), visit); err != nil {
+					return err
+				}
+			}
+		}
+	default:
+		return visit(key, v)
+	}
+	return nil
+}
+
+func (c *Config) applyEnv() error {
+	return walk(reflect.ValueOf(c).Elem(), "", func(key string, v reflect.Value) error {
+		variable := "STORYLOOP_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
+		text := c.Env.Get(variable)
+		if text == "" {
+			return nil
+		}
+		if err := set(v, text); err != nil {
+			return fmt.Errorf("config: %s (from %s): %w", key, variable, err)
+		}
+		return nil
+	})
+}
+
+func set(v reflect.Value, text string) error {
+	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
+		return u.UnmarshalText([]byte(text))
+	}
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(text)
+	case reflect.Slice:
+		list, err := parseList(text)
+		if err != nil {
+			return err
+		}
+		v.Set(reflect.ValueOf(list))
+	default:
+		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
+		if err != nil {
+			return fmt.Errorf("%q is not a whole number", text)
+		}
+		v.SetInt(n)
+	}
+	return nil
+}
+
+// parseList reads a TOML array, or items separated by commas.
+func parseList(text string) ([]string, error) {
+	var doc struct{ List []string }
+	if strings.HasPrefix(text, "[") {
+		if err := toml.Unmarshal([]byte("List = "+text), &doc); err != nil {
+			return nil, fmt.Errorf("not a list of strings: %w", err)
+		}
+		return doc.List, nil
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		doc.List = append(doc.List, strings.TrimSpace(item))
+	}
+	return doc.List, nil
+}

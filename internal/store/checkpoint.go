@@ -1,0 +1,47 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// bundleName is the checkpoint entry that holds the git bundle. No file of a
+// checkout can have this path.
+const bundleName = "/bundle"
+
+// SaveBundle stores a story's work in git.
+func (tx *Tx) SaveBundle(story int64, bundle []byte) error {
+	return tx.SaveFile(story, bundleName, bundle)
+}
+
+// SaveFile stores a file that belongs in the story's checkout whether or not
+// git holds it, such as the spec.
+func (tx *Tx) SaveFile(story int64, path string, data []byte) error {
+	if data == nil {
+		data = []byte{}
+	}
+	_, err := tx.sql.ExecContext(tx.ctx, `INSERT INTO checkpoints VALUES ($1, $2, $3)
+		ON CONFLICT (story, name) DO UPDATE SET data = excluded.data`, story, path, data)
+	return err
+}
+
+// DropCheckpoint deletes all of a story's stored work.
+func (tx *Tx) DropCheckpoint(story int64) error {
+	_, err := tx.sql.ExecContext(tx.ctx, `DELETE FROM checkpoints WHERE story = $1`, story)
+	return err
+}
+
+// Bundle returns the story's bundle, or nil if it has none.
+func (s *Store) Bundle(ctx context.Context, story int64) ([]byte, error) {
+	return s.File(ctx, story, bundleName)
+}
+
+// File returns a stored file, or nil if there is none.
+func (s *Store) File(ctx context.Context, story int64, path string) (data []byte, err error) {
+	err = s.read.QueryRowContext(ctx, `SELECT data FROM checkpoints WHERE story = $1 AND name = $2`, story, path).Scan(&data)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return data, err
+}

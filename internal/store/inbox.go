@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Repo is a repository that the App is installed on. Its name may change.
+type Repo struct {
+	ID           int64
+	Installation int64
+	FullName     string
+}
+
+// Delivery is a webhook reduced to where it tells us to look.
+type Delivery struct {
+	GUID, Event string
+	Repo        Repo // zero if the event is not about one
+	Number      int
+	Task        Task
+}
+
+type arrival struct {
+	Delivery
+	done chan error
+}
+
+const maxBatch = 256
+
+// Receive stores a delivery and schedules its task, and returns once both are
+// durable. A GUID seen before is stored once, and its task merely looks again.
+// Deliveries that arrive together share one commit.
+func (s *Store) Receive(ctx context.Context, d Delivery) error {
+	a := arrival{d, make(chan error, 1)}
+	select {
+	case s.inbox <- a:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-a.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Store) commitArrivals() {
+	for {
+		var batch []arrival
+		select {
+		case <-s.closed:
+			return
+		case a := <-s.inbox:
+			batch = append(batch, a)
+		}
+		for len(s.inbox) > 0 && len(batch) < maxBatch {
+			batch = append(batch, <-s.inbox)
+		}
+		// One order on every machine, so that their batches do not deadlock.
+		slices.SortFunc(batch, func(a, b arrival) int { return strings.Compare(a.Task.Key, b.Task.Key) })
+		ctx, cancel := context.WithTimeout(context.Background(), 8*time.Second)
+		err := s.Do(ctx, func(tx *Tx) error { return tx.receive(batch) })
+		cancel()
+		for _, a := range batch {
+			a.done <- err
+		}
+	}
+}
+
+func (tx *Tx) receive(batch []arrival) error {
+	insert, err := tx.sql.PrepareContext(tx.ctx, `INSERT INTO deliveries VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	repos, tasks := map[int64]bool{0: true}, map[Task]bool{}
+	for _, a := range batch {
+		if _, err := insert.ExecContext(tx.ctx, a.GUID, a.Event, a.Repo.ID, a.Number, tx.now.UnixMilli()); err != nil {
+			return err
+		}
+		if !repos[a.Repo.ID] {
+			repos[a.Repo.ID] = true
+			// A delivery may be late, so it introduces a repository but never
+			// renames one. Polling does that.
+			if _, err := tx.sql.ExecContext(tx.ctx, `INSERT INTO repos VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+				a.Repo.ID, a.Repo.Installation, a.Repo.FullName); err != nil {
+				return err
+			}
+		}
+		if !tasks[a.Task] {
+			tasks[a.Task] = true
+			if err := tx.Schedule(a.Task, tx.now); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// SaveRepo records a repository as GitHub lists it now.
+func (tx *Tx) SaveRepo(r Repo) error {
+	_, err := tx.sql.ExecContext(tx.ctx, `INSERT INTO repos VALUES ($1, $2, $3)
+		ON CONFLICT (id) DO UPDATE SET installation = excluded.installation, full_name = excluded.full_name
+		WHERE repos.installation <> excluded.installation OR repos.full_name <> excluded.full_name`,
+		r.ID, r.Installation, r.FullName)
+	return err
+}
+
+// Repo finds a repository by id.
+func (s *Store) Repo(ctx context.Context, id int64) (Repo, error) {
+	r := Repo{ID: id}
+	err := s.read.QueryRowContext(ctx, `SELECT installation, full_name FROM repos WHERE id = $1`, id).Scan(&r.Installation, &r.FullName)
+	return r, err
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
+)
+
+// Summary is a story as lists and the API show it.
+type Summary struct {
+	ID      int64        `json:"-"`
+	RepoID  int64        `json:"-"`
+	Repo    string       `json:"repo"`
+	Number  int          `json:"number"`
+	Title   string       `json:"title"`
+	State   engine.State `json:"state"`
+	Phase   engine.Phase `json:"phase"`
+	Reason  string       `json:"reason"`
+	PR      int          `json:"pr"` // zero until it opens
+	Tokens  int64        `json:"tokens"`
+	Updated time.Time    `json:"updated"`
+}
+
+// Filter selects a page of stories. An empty field matches all.
+type Filter struct {
+	State         engine.State
+	Repo          string
+	Offset, Limit int
+}
+
+const selectSummary = `SELECT s.id, r.id, r.full_name, s.number, s.title, s.state, s.phase, s.reason, s.pr, s.fresh, s.cached, s.updated
+	FROM stories s JOIN repos r ON r.id = s.repo WHERE `
+
+func summaries(rows *sql.Rows, err error) ([]Summary, error) {
+	if err != nil {
+		return nil, err
+	}
+	return collect(rows, func(m *Summary) error {
+		var spend engine.Spend
+		var updated int64
+		err := rows.Scan(&m.ID, &m.RepoID, &m.Repo, &m.Number, &m.Title, &m.State, &m.Phase, &m.Reason, &m.PR, &spend.Fresh, &spend.Cached, &updated)
+		m.Tokens, m.Updated = spend.Tokens(), time.UnixMilli(updated).UTC()
+		return err
+	})
+}
+
+// List returns stories that need a person first, then the latest.
+func (s *Store) List(ctx context.Context, f Filter) ([]Summary, error) {
+	low, high := 0, len(engine.States())
+	if f.State != "" {
+		low, high = rank(f.State), rank(f.State)
+	}
+	inRepo := `$3 = ''`
+	if f.Repo != "" {
+		inRepo = `s.repo IN (SELECT id FROM repos WHERE lower(full_name) = lower($3))`
+	}
+	return summaries(s.read.QueryContext(ctx, selectSummary+`s.rank BETWEEN $1 AND $2 AND `+inRepo+`
+		ORDER BY s.rank, s.updated DESC, s.id LIMIT $4 OFFSET $5`, low, high, plain(f.Repo), f.Limit, f.Offset))
+}
+
+// Summary returns one story's line.
+func (s *Store) Summary(ctx context.Context, id int64) (Summary, error) {
+	found, err := summaries(s.read.QueryContext(ctx, selectSummary+`s.id = $1`, id))
+	if err != nil {
+		return Summary{}, err
+	}
+	if len(found) == 0 {
+		return Summary{}, ErrNotFound
+	}
+	return found[0], nil
+}
+
+// Live returns a repository's stories that are neither merged nor stopped.
+func (s *Store) Live(ctx context.Context, repo int64) ([]Summary, error) {
+	return summaries(s.read.QueryContext(ctx, selectSummary+`s.repo = $1 AND s.rank < $2`, repo, rank(engine.Stopped)))
+}
+
+// Counts returns how many stories are in each state.
+func (s *Store) Counts(ctx context.Context) (map[engine.State]int, error) {
+	rows, err := s.read.QueryContext(ctx, `SELECT rank, count(*) FROM stories GROUP BY rank`)
+	if err != nil {
+		return nil, err
+	}
+	counts := map[engine.State]int{}
+	_, err = collect(rows, func(n *int) error {
+		var rank int
+		err := rows.Scan(&rank, n)
+		counts[engine.States()[rank]] = *n
+		return err
+	})
+	return counts, err
+}

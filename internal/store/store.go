@@ -1,0 +1,189 @@
+// Package store keeps everything that must outlive the process, in SQLite or
+// PostgreSQL through the same SQL.
+//
+//	inbox.go       webhook deliveries, committed before they are acknowledged
+//	tasks.go       what is due to be done, and who holds the lease on it
+//	queue.go       River jobs, which only wake a worker to look at the tasks
+//	stories.go     each story's state and journal
+//	checkpoint.go  each story's work
+//	outbox.go      writes to GitHub, each under a key
+//
+// The tables are the truth. A lost River job costs a second's delay.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	_ "modernc.org/sqlite" // the database/sql driver
+)
+
+// ErrNotFound means that there is no such row.
+var ErrNotFound = sql.ErrNoRows
+
+// Options says which database to open.
+type Options struct {
+	Dir  string // holds the SQLite file
+	URL  string // a PostgreSQL database to use instead
+	Node string // names this machine in leases
+}
+
+// Store is an open database.
+type Store struct {
+	write, read *sql.DB // SQLite takes one writer; readers need not queue behind it
+	listener    *pgxpool.Pool
+	dialect     dialect
+	driver      riverdriver.Driver[*sql.Tx]
+	jobs        *river.Client[*sql.Tx] // inserts only; Work starts its own
+	node        string
+	inbox       chan arrival
+	closed      chan struct{}
+}
+
+// Open connects to the database and brings its schema up to date.
+func Open(ctx context.Context, o Options) (*Store, error) {
+	s := &Store{node: o.Node, inbox: make(chan arrival, maxBatch), closed: make(chan struct{})}
+	var err error
+	if o.URL == "" {
+		err = s.openSQLite(filepath.Join(o.Dir, "storyloop.db"))
+	} else {
+		err = s.openPostgres(ctx, o.URL)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the database: %w", err)
+	}
+	if err = s.migrate(ctx); err == nil {
+		s.jobs, err = river.NewClient(s.driver, &river.Config{})
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("preparing the database: %w", err), s.Close())
+	}
+	go s.commitArrivals()
+	return s, nil
+}
+
+func (s *Store) openSQLite(path string) (err error) {
+	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +
+		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
+	if s.write, err = sql.Open("sqlite", dsn+"&_txlock=immediate"); err != nil {
+		return err
+	}
+	if s.read, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)"); err != nil {
+		return err
+	}
+	s.write.SetMaxOpenConns(1)
+	s.read.SetMaxOpenConns(4)
+	s.read.SetMaxIdleConns(4)
+	s.dialect, s.driver = sqlite, riversqlite.New(s.write)
+	return nil
+}
+
+func (s *Store) openPostgres(ctx context.Context, address string) error {
+	config, err := pgxpool.ParseConfig(address)
+	if err != nil {
+		return err
+	}
+	// A paused machine must not keep rows locked against the one that takes over.
+	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 5 * time.Second
+	}
+	config.MaxConns = 1
+	if s.listener, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return err
+	}
+	s.write = stdlib.OpenDB(*config.ConnConfig)
+	s.write.SetMaxOpenConns(12)
+	s.write.SetMaxIdleConns(12)
+	s.read, s.dialect, s.driver = s.write, postgres, riverdatabasesql.NewWithPgxListener(s.write, s.listener)
+	return nil
+}
+
+// Close closes the database.
+func (s *Store) Close() error {
+	close(s.closed)
+	if s.listener != nil {
+		s.listener.Close()
+	}
+	return errors.Join(s.read.Close(), s.write.Close())
+}
+
+// Ready proves that the database takes writes, which a full disk would not.
+func (s *Store) Ready(ctx context.Context) error {
+	_, err := s.write.ExecContext(ctx, `INSERT INTO heartbeats VALUES ($1, $2)
+		ON CONFLICT (node) DO UPDATE SET at = excluded.at`, s.node, time.Now().UnixMilli())
+	return err
+}
+
+// Tx is a transaction in progress.
+type Tx struct {
+	ctx   context.Context
+	sql   *sql.Tx
+	store *Store
+	now   time.Time
+	wakes []river.InsertManyParams
+}
+
+// Do runs fn in a transaction. fn may be run again if PostgreSQL picks it to
+// break a deadlock, and must not use the Store itself.
+func (s *Store) Do(ctx context.Context, fn func(*Tx) error) error {
+	for try := 1; ; try++ {
+		err := s.attempt(ctx, fn)
+		if pg, ok := errors.AsType[*pgconn.PgError](err); !ok || pg.Code != "40P01" || try == 3 {
+			return err
+		}
+	}
+}
+
+func (s *Store) attempt(ctx context.Context, fn func(*Tx) error) error {
+	inner, err := s.write.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = inner.Rollback() }() // does nothing after a commit
+	tx := &Tx{ctx: ctx, sql: inner, store: s, now: time.Now().UTC()}
+	if err := fn(tx); err != nil {
+		return err
+	}
+	if len(tx.wakes) > 0 {
+		if _, err := s.jobs.InsertManyTx(ctx, inner, tx.wakes); err != nil {
+			return err
+		}
+	}
+	return inner.Commit()
+}
+
+// changed reports whether a statement affected any row.
+func changed(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+// collect scans every row of a query.
+func collect[T any](rows *sql.Rows, scan func(*T) error) ([]T, error) {
+	defer rows.Close()
+	all := []T{}
+	for rows.Next() {
+		var one T
+		if err := scan(&one); err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	return all, rows.Err()
+}

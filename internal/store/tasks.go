@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+)
+
+// Kind is a kind of task. Each has its own workers.
+type Kind string
+
+// The kinds of task.
+const (
+	StoryTask  Kind = "story"  // take a story's next steps
+	SyncTask   Kind = "sync"   // compare an issue or pull request with its story
+	OutboxTask Kind = "outbox" // send an installation's writes
+	PollTask   Kind = "poll"   // look for what no webhook told us
+)
+
+// Task names a piece of work. However often it is scheduled, it runs on one
+// machine at a time, and once more if it was scheduled while running.
+type Task struct {
+	Kind Kind
+	Key  string
+	Lane int64 // a repository or installation; lanes take turns
+}
+
+// Lease is the right to run a task until it is released or runs out.
+type Lease struct {
+	Task
+	Fence    int64
+	Failures int // runs in a row that ended in a retry
+}
+
+// ErrLeaseLost means that another worker has taken the task.
+var ErrLeaseLost = errors.New("another worker has taken over")
+
+// leaseTime is how long a dead machine keeps its tasks.
+const leaseTime = 15 * time.Second
+
+const never = math.MaxInt64
+
+// Schedule makes a task due at the given time, unless it is due sooner.
+func (tx *Tx) Schedule(t Task, at time.Time) error {
+	moved, err := changed(tx.sql.ExecContext(tx.ctx, `
+		INSERT INTO tasks (kind, key, lane, due, again) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (kind, key) DO UPDATE SET
+			due   = CASE WHEN tasks.holder = '' THEN excluded.due ELSE tasks.due END,
+			again = CASE WHEN tasks.holder = '' THEN tasks.again ELSE excluded.due END
+		WHERE excluded.due < CASE WHEN tasks.holder = '' THEN tasks.due ELSE tasks.again END`,
+		t.Kind, t.Key, t.Lane, at.UnixMilli(), int64(never)))
+	if moved {
+		tx.wake(t.Kind, at)
+	}
+	return err
+}
+
+// Schedule makes tasks due now.
+func (s *Store) Schedule(ctx context.Context, tasks ...Task) error {
+	if len(tasks) == 0 {
+		return nil
+	}
+	return s.Do(ctx, func(tx *Tx) error {
+		for _, t := range tasks {
+			if err := tx.Schedule(t, tx.now); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Claim leases the next due task of a kind: from the lane that has waited
+// longest for a turn, the one that has been due longest.
+func (s *Store) Claim(ctx context.Context, kind Kind) (Lease, error) {
+	for {
+		l, now := Lease{Task: Task{Kind: kind}}, time.Now()
+		err := s.read.QueryRowContext(ctx, `
+			SELECT t.key, t.lane, t.fence + 1, t.failures
+			FROM tasks t LEFT JOIN turns u ON u.kind = t.kind AND u.lane = t.lane
+			WHERE t.kind = $1 AND t.due <= $2 ORDER BY COALESCE(u.served, 0), t.due LIMIT 1`,
+			kind, now.UnixMilli()).Scan(&l.Key, &l.Lane, &l.Fence, &l.Failures)
+		if err != nil {
+			return l, err
+		}
+		won := false
+		err = s.Do(ctx, func(tx *Tx) (err error) {
+			won, err = changed(tx.sql.ExecContext(ctx, `
+				UPDATE tasks SET holder = $1, fence = $2, due = $3, again = $4, started = $5
+				WHERE kind = $6 AND key = $7 AND fence = $2 - CAST(1 AS BIGINT) AND due <= $5`,
+				s.node, l.Fence, tx.now.Add(leaseTime).UnixMilli(), int64(never), tx.now.UnixMilli(), kind, l.Key))
+			if won {
+				_, err = tx.sql.ExecContext(ctx, `INSERT INTO turns VALUES ($1, $2, $3)
+					ON CONFLICT (kind, lane) DO UPDATE SET served = excluded.served`, kind, l.Lane, tx.now.UnixMicro())
+			}
+			return err
+		})
+		if won || err != nil {
+			return l, err
+		}
+	}
+}
+
+// Hold renews a lease, and fails the transaction if the lease has been lost.
+func (tx *Tx) Hold(l Lease) error {
+	held, err := changed(tx.sql.ExecContext(tx.ctx,
+		`UPDATE tasks SET due = $1 WHERE kind = $2 AND key = $3 AND fence = $4 AND holder <> ''`,
+		tx.now.Add(leaseTime).UnixMilli(), l.Kind, l.Key, l.Fence))
+	if err == nil && !held {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+// Hold renews a lease, or returns ErrLeaseLost.
+func (s *Store) Hold(ctx context.Context, l Lease) error {
+	return s.Do(ctx, func(tx *Tx) error { return tx.Hold(l) })
+}
+
+// Next says when a task that has run should run again.
+type Next struct {
+	At     time.Time // zero: only when it is scheduled
+	Failed bool
+}
+
+// Release gives a lease back.
+func (s *Store) Release(ctx context.Context, l Lease, next Next) error {
+	at, failures := int64(never), 0
+	if !next.At.IsZero() {
+		at = next.At.UnixMilli()
+	}
+	if next.Failed {
+		failures = l.Failures + 1
+	}
+	return s.Do(ctx, func(tx *Tx) error {
+		var due int64
+		err := tx.sql.QueryRowContext(ctx, `
+			UPDATE tasks SET holder = '', failures = $1, due = CASE WHEN again < $2 THEN again ELSE $2 END
+			WHERE kind = $3 AND key = $4 AND fence = $5 RETURNING due`, failures, at, l.Kind, l.Key, l.Fence).Scan(&due)
+		if errors.Is(err, ErrNotFound) {
+			return ErrLeaseLost
+		}
+		if err == nil && due != never {
+			tx.wake(l.Kind, time.UnixMilli(due))
+		}
+		return err
+	})
+}
+
+// reclaim frees the leases that an earlier process on this data directory held.
+func (s *Store) reclaim(ctx context.Context) error {
+	_, err := s.write.ExecContext(ctx, `UPDATE tasks SET holder = '', due = started WHERE holder = $1`, s.node)
+	return err
+}
+
+// Due counts the tasks of a kind that wait for a worker.
+func (s *Store) Due(ctx context.Context, kind Kind) (n int, err error) {
+	err = s.read.QueryRowContext(ctx, `SELECT count(*) FROM tasks WHERE kind = $1 AND due <= $2`, kind, time.Now().UnixMilli()).Scan(&n)
+	return n, err
+}

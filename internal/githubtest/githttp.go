@@ -130,3 +130,18 @@ func reword(packets, reason string) string {
 	}
 	return out.String() + packets
 }
+
+// RequireSignaturesOn gives one branch a ruleset that wants signed commits.
+// The API lists the rule; pushes to other branches are not affected.
+func (r *Repo) RequireSignaturesOn(branch string) {
+	defer r.s.lock()()
+	r.signedBranch = branch
+}
+
+func listRules(c *call) reply {
+	var rules []string
+	if c.repo.signedBranch == c.params["branch"] {
+		rules = append(rules, "required_signatures")
+	}
+	return found(page(c, rules, func(rule string) object { return object{"type": rule} }))
+}

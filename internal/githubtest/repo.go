@@ -29,7 +29,7 @@ type Repo struct {
 	statuses            []commitStatus
 
 	public, archived, noDrafts, noDependencies, signedOnly bool
-	refusal                                                string
+	refusal, signedBranch                                  string
 }
 
 // NewRepo creates a private repository with files in one commit on "main". With

@@ -32,6 +32,7 @@ func routes() []route {
 
 		{"GET", repoPath, "metadata", getRepo},
 		{"GET", repoPath + "/collaborators/{username}/permission", "metadata", getPermission},
+		{"GET", repoPath + "/rules/branches/{branch}", "metadata", listRules},
 		{"GET", repoPath + "/labels", either, listLabels},
 		{"GET", repoPath + "/labels/{name}", either, getLabel},
 		{"POST", repoPath + "/labels", either, createLabel},

@@ -1,0 +1,230 @@
+// Package github is storyloop's client for GitHub, over go-github and
+// ghinstallation. It decodes into small structs of its own, because go-github's
+// fail on some real repositories, and every failure is an *Error that says
+// whether to wait or to give up.
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bradleyfalzon/ghinstallation/v2"
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/storyloop/storyloop/internal/redact"
+)
+
+// Options identify the App.
+type Options struct {
+	APIURL     string
+	AppID      int64
+	PrivateKey string
+	Secrets    *redact.Secrets                         // learns every token
+	RateLimit  func(installation int64, remaining int) // optional
+}
+
+// App is the GitHub App, with all its installations.
+type App struct {
+	options Options
+	auth    *ghinstallation.AppsTransport
+	api     *gogithub.Client
+	cache   cache
+
+	mu            sync.Mutex
+	info          Info
+	installations map[int64]*installation
+	gitTokens     map[int64]token
+}
+
+// callTimeout bounds one call, pacing included.
+const callTimeout = time.Minute
+
+// NewApp checks the key. It makes no call.
+func NewApp(o Options) (*App, error) {
+	if o.RateLimit == nil {
+		o.RateLimit = func(int64, int) {}
+	}
+	base := http.DefaultTransport.(*http.Transport).Clone()
+	base.MaxIdleConnsPerHost, base.ResponseHeaderTimeout = 16, 20*time.Second
+	auth, err := ghinstallation.NewAppsTransport(roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		if token, ok := strings.CutPrefix(req.Header.Get("Authorization"), "token "); ok {
+			o.Secrets.AddUntil(token, time.Now().Add(time.Hour))
+		}
+		return base.RoundTrip(req)
+	}), o.AppID, []byte(o.PrivateKey))
+	if err != nil {
+		return nil, fmt.Errorf("reading the App's private key: %w", err)
+	}
+	auth.BaseURL = o.APIURL
+	a := &App{options: o, auth: auth, installations: map[int64]*installation{}, gitTokens: map[int64]token{}}
+	a.api = newClient(o.APIURL, a.cache.over(failing(auth), 0))
+	return a, nil
+}
+
+func newClient(apiURL string, transport http.RoundTripper) *gogithub.Client {
+	api := gogithub.NewClient(&http.Client{Transport: transport, CheckRedirect: followRedirect, Timeout: callTimeout})
+	api.BaseURL, _ = url.Parse(apiURL + "/") // the config has checked it
+	api.UserAgent = "storyloop"
+	return api
+}
+
+// WebURL is where people browse the GitHub that has this API.
+func WebURL(apiURL string) string {
+	if web, ok := strings.CutSuffix(apiURL, "/api/v3"); ok {
+		return web
+	}
+	return strings.Replace(apiURL, "://api.", "://", 1)
+}
+
+// none is the body of a request that has none, or of a reply that is not needed.
+type none struct{}
+
+func get[Out any](ctx context.Context, api *gogithub.Client, path string) (Out, error) {
+	req, err := api.NewRequest(http.MethodGet, path, nil)
+	return do[Out](ctx, api, req, err)
+}
+
+func send[Out, In any](ctx context.Context, api *gogithub.Client, method, path string, body In) (Out, error) {
+	req, err := api.NewRequest(method, path, body)
+	return do[Out](ctx, api, req, err)
+}
+
+func do[Out any](ctx context.Context, api *gogithub.Client, req *http.Request, err error) (out Out, _ error) {
+	if err != nil {
+		return out, err
+	}
+	if _, err = api.Do(ctx, req, &out); err == nil {
+		return out, nil
+	}
+	e, ok := errors.AsType[*Error](err)
+	if limit, limited := errors.AsType[*gogithub.RateLimitError](err); limited {
+		// go-github saw the allowance reach zero and did not make the call.
+		e = &Error{Status: http.StatusForbidden, Message: limit.Message, RetryAt: limit.Rate.Reset.Add(time.Second)}
+	} else if !ok {
+		e = &Error{Message: err.Error()}
+	}
+	return out, fmt.Errorf("%s %s: %w", req.Method, req.URL.Path, e)
+}
+
+// pages reads a whole list. It goes on until a page is short, since the Link
+// header of a page that has not changed does not tell of a new page after it.
+func pages[Page, Item any](ctx context.Context, api *gogithub.Client, path string, items func(Page) []Item) ([]Item, error) {
+	const perPage = 100
+	separator := "?"
+	if strings.Contains(path, "?") {
+		separator = "&"
+	}
+	var all []Item
+	for n := 1; ; n++ {
+		page, err := get[Page](ctx, api, fmt.Sprintf("%s%sper_page=%d&page=%d", path, separator, perPage, n))
+		if err != nil {
+			return nil, err
+		}
+		if all = append(all, items(page)...); len(all) < n*perPage {
+			return all, nil
+		}
+	}
+}
+
+func list[Item any](ctx context.Context, api *gogithub.Client, path string) ([]Item, error) {
+	return pages(ctx, api, path, func(page []Item) []Item { return page })
+}
+
+// Info describes the App.
+type Info struct {
+	ID          int64
+	Slug        string
+	HTMLURL     string `json:"html_url"`
+	Permissions map[string]string
+	Events      []string
+}
+
+// Login is the name under which the App comments.
+func (i Info) Login() string { return i.Slug + "[bot]" }
+
+// Info returns the App's description, asking GitHub the first time.
+func (a *App) Info(ctx context.Context) (Info, error) {
+	a.mu.Lock()
+	info := a.info
+	a.mu.Unlock()
+	if info.Slug != "" {
+		return info, nil
+	}
+	return a.Reload(ctx)
+}
+
+// Reload asks GitHub for the App's description, which its owner may have changed.
+func (a *App) Reload(ctx context.Context) (Info, error) {
+	info, err := get[Info](ctx, a.api, "app")
+	if err == nil {
+		a.mu.Lock()
+		a.info = info
+		a.mu.Unlock()
+	}
+	return info, err
+}
+
+// Installation is the App's presence in one account.
+type Installation struct {
+	ID          int64
+	Account     User
+	SuspendedAt *time.Time `json:"suspended_at"`
+	Permissions map[string]string
+}
+
+// Installations lists them all.
+func (a *App) Installations(ctx context.Context) ([]Installation, error) {
+	return list[Installation](ctx, a.api, "app/installations")
+}
+
+// HookDelivery is GitHub's record of one webhook that it sent.
+type HookDelivery struct {
+	Event       string
+	Status      string
+	StatusCode  int       `json:"status_code"`
+	DeliveredAt time.Time `json:"delivered_at"`
+}
+
+// RecentDeliveries returns the latest webhooks, newest first.
+func (a *App) RecentDeliveries(ctx context.Context) ([]HookDelivery, error) {
+	return get[[]HookDelivery](ctx, a.api, "app/hook/deliveries?per_page=20")
+}
+
+func (a *App) client(id int64) *gogithub.Client {
+	return newClient(a.options.APIURL, a.cache.over(a.transport(id), id))
+}
+
+func (a *App) transport(id int64) *installation {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.installations[id] == nil {
+		a.installations[id] = newInstallation(a, id)
+	}
+	return a.installations[id]
+}
+
+// Repositories lists those that an installation reaches.
+func (a *App) Repositories(ctx context.Context, installation int64) ([]Repository, error) {
+	type page struct{ Repositories []Repository }
+	return pages(ctx, a.client(installation), "installation/repositories", func(p page) []Repository { return p.Repositories })
+}
+
+// NewCredentials are what GitHub hands over when it has created the App.
+type NewCredentials struct {
+	Info
+	PEM           string
+	WebhookSecret string `json:"webhook_secret"`
+}
+
+// ConvertManifest trades the code from the manifest flow for credentials.
+func ConvertManifest(ctx context.Context, apiURL, code string) (NewCredentials, error) {
+	api := newClient(apiURL, failing(http.DefaultTransport))
+	req, err := api.NewRequest(http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil)
+	return do[NewCredentials](ctx, api, req, err)
+}

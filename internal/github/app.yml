@@ -1,0 +1,26 @@
+# The GitHub App that storyloop's setup page creates. The page adds the
+# webhook and redirect addresses.
+name: storyloop
+url: https://github.com/storyloop/storyloop
+description: Label an issue, get a reviewed and tested pull request.
+public: false
+
+default_permissions:
+  issues: write        # read the issue; post status and questions; labels
+  pull_requests: write # open the pull request and answer its review
+  contents: write      # clone, and push the story's branch
+  checks: write        # publish the evidence; read failing checks
+  metadata: read       # ask who has write access
+  actions: read        # read a failing job's log
+  statuses: read       # read failing commit statuses
+
+default_events:
+  - issues
+  - issue_comment
+  - pull_request
+  - pull_request_review
+  - pull_request_review_comment
+  - check_run
+  - status
+  - push
+  - repository

@@ -1,0 +1,135 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	gogithub "github.com/google/go-github/v60/github"
+)
+
+// CheckName is the name of the App's own check run.
+const CheckName = "storyloop"
+
+// Check is a check run or a commit status.
+type Check struct {
+	ID         int64
+	Name       string
+	Conclusion string // empty while it runs
+	ExternalID string `json:"external_id"`
+	App        struct {
+		ID   int64
+		Slug string
+	}
+	Output struct{ Title, Summary string }
+	Legacy bool `json:"-"` // a commit status
+}
+
+// Failed reports whether the check found fault with the commit.
+func (c Check) Failed() bool {
+	return c.Conclusion == "failure" || c.Conclusion == "timed_out" || c.Conclusion == "error"
+}
+
+// CheckRuns lists a commit's check runs: the latest of each name, or all.
+func (r *Repo) CheckRuns(ctx context.Context, commit string, all bool) ([]Check, error) {
+	type page struct {
+		Runs []Check `json:"check_runs"`
+	}
+	filter := "latest"
+	if all {
+		filter = "all"
+	}
+	return pages(ctx, r.api, r.path("/commits/"+commit+"/check-runs?filter="+filter), func(p page) []Check { return p.Runs })
+}
+
+// Checks lists the latest check runs and statuses of a commit.
+func (r *Repo) Checks(ctx context.Context, commit string) ([]Check, error) {
+	type status struct {
+		ID                          int64
+		Context, State, Description string
+	}
+	type page struct{ Statuses []status }
+	checks, err := r.CheckRuns(ctx, commit, false)
+	if err != nil {
+		return nil, err
+	}
+	statuses, err := pages(ctx, r.api, r.path("/commits/"+commit+"/status"), func(p page) []status { return p.Statuses })
+	for _, s := range statuses {
+		check := Check{ID: s.ID, Name: s.Context, Legacy: true}
+		if check.Output.Title = s.Description; s.State != "pending" {
+			check.Conclusion = s.State
+		}
+		checks = append(checks, check)
+	}
+	return checks, err
+}
+
+// Evidence gathers what a failed check says: its summary, its annotations
+// and, for a GitHub Actions job, the end of its log.
+func (r *Repo) Evidence(ctx context.Context, c Check) (string, error) {
+	type annotation struct {
+		Path, Message string
+		Line          int `json:"start_line"`
+	}
+	lines := []string{c.Output.Title, c.Output.Summary}
+	if !c.Legacy {
+		annotations, err := get[[]annotation](ctx, r.api, r.path(fmt.Sprintf("/check-runs/%d/annotations?per_page=50", c.ID)))
+		if err != nil && !Refused(err) {
+			return "", err
+		}
+		for _, a := range annotations {
+			lines = append(lines, fmt.Sprintf("%s:%d: %s", a.Path, a.Line, a.Message))
+		}
+	}
+	if c.App.Slug == "github-actions" {
+		log, err := r.logTail(ctx, c.ID)
+		if err != nil {
+			// Logs expire, and live on a host that the operator may not allow.
+			log = "(the job's log could not be read)"
+		}
+		lines = append(lines, "", log)
+	}
+	return cmp.Or(strings.TrimSpace(strings.Join(lines, "\n")), "(it gave no details)"), nil
+}
+
+// logTail follows the API's redirect to the log, without our token.
+func (r *Repo) logTail(ctx context.Context, job int64) (string, error) {
+	const kept = 16 << 10
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	owner, name, _ := strings.Cut(r.fullName, "/")
+	address, _, err := r.api.Actions.GetWorkflowJobLogs(ctx, owner, name, job, 0)
+	if err != nil {
+		return "", err
+	}
+	body, err := download(ctx, http.DefaultClient, address.String())
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	var tail []byte
+	for chunk := make([]byte, kept); ; {
+		n, err := body.Read(chunk)
+		tail = append(tail[max(len(tail)+n-kept, 0):], chunk[:n]...)
+		if err == io.EOF {
+			return strings.ToValidUTF8(string(tail), ""), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+// NewCheck is a finished check run to publish.
+type NewCheck struct{ Commit, Key, Conclusion, Title, Summary string }
+
+// CreateCheck publishes the App's check run on a commit.
+func (r *Repo) CreateCheck(ctx context.Context, c NewCheck) error {
+	_, err := send[none](ctx, r.api, http.MethodPost, r.path("/check-runs"), gogithub.CreateCheckRunOptions{
+		Name: CheckName, HeadSHA: c.Commit, ExternalID: &c.Key, Status: new("completed"), Conclusion: &c.Conclusion,
+		Output: &gogithub.CheckRunOutput{Title: &c.Title, Summary: &c.Summary},
+	})
+	return err
+}

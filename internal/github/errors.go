@@ -1,0 +1,92 @@
+package github
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Error is a call that GitHub refused or did not answer.
+type Error struct {
+	Status   int       // zero if no answer came
+	Message  string    // GitHub's words, with those in its "errors"
+	RetryAt  time.Time // set for a rate limit
+	NoAccess bool      // the installation is suspended or gone
+}
+
+func (e *Error) Error() string {
+	if e.Status == 0 {
+		return "GitHub did not answer: " + e.Message
+	}
+	return fmt.Sprintf("GitHub answered %d: %s", e.Status, e.Message)
+}
+
+// Temporary reports whether the same call may succeed later, and if GitHub
+// said so, from when.
+func Temporary(err error) (notBefore time.Time, ok bool) {
+	e, ok := errors.AsType[*Error](err)
+	if !ok || e.NoAccess {
+		return time.Time{}, false
+	}
+	// A 401 is about our token, which is renewed, and never about the call.
+	return e.RetryAt, e.Status == 0 || e.Status >= 500 || e.Status == http.StatusUnauthorized || !e.RetryAt.IsZero()
+}
+
+// NoAccess reports whether the App has lost its way into the repository.
+func NoAccess(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.NoAccess
+}
+
+// Refused reports whether GitHub understood the call and will not do it: with
+// one of the given statuses, or with any if none is given.
+func Refused(err error, statuses ...int) bool {
+	e, ok := errors.AsType[*Error](err)
+	_, temporary := Temporary(err)
+	return ok && !temporary && !e.NoAccess && (len(statuses) == 0 || slices.Contains(statuses, e.Status))
+}
+
+// Gone reports whether what the call named does not exist.
+func Gone(err error) bool { return Refused(err, http.StatusNotFound, http.StatusGone) }
+
+// readError consumes a failed response. Both rate limits come as 403 or 429.
+func readError(resp *http.Response) *Error {
+	defer resp.Body.Close()
+	var body struct {
+		Message string
+		Errors  []json.RawMessage
+	}
+	// A body that is not GitHub's JSON, such as a proxy's page, leaves the status to speak.
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<16)).Decode(&body)
+	e := &Error{Status: resp.StatusCode, Message: body.Message}
+	if e.Message == "" {
+		e.Message = http.StatusText(resp.StatusCode)
+	}
+	for _, raw := range body.Errors {
+		var detail struct{ Message string }
+		if json.Unmarshal(raw, &detail) != nil || detail.Message == "" {
+			detail.Message = string(raw)
+		}
+		e.Message += "; " + detail.Message
+	}
+	if e.Status != http.StatusForbidden && e.Status != http.StatusTooManyRequests {
+		return e
+	}
+	after, afterErr := strconv.Atoi(resp.Header.Get("Retry-After"))
+	reset, resetErr := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64)
+	switch {
+	case afterErr == nil:
+		e.RetryAt = time.Now().Add(time.Duration(after) * time.Second)
+	case resetErr == nil && resp.Header.Get("X-RateLimit-Remaining") == "0":
+		e.RetryAt = time.Unix(reset+1, 0)
+	case e.Status == http.StatusTooManyRequests || strings.Contains(strings.ToLower(e.Message), "rate limit"):
+		e.RetryAt = time.Now().Add(time.Minute)
+	}
+	return e
+}

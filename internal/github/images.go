@@ -1,0 +1,84 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// MaxImageSize is GitHub's own limit for an attached image.
+const MaxImageSize = 10 << 20
+
+// BodyHTML returns an issue's body as GitHub renders it. For a private
+// repository, only that form has links to attachments that work.
+func (r *Repo) BodyHTML(ctx context.Context, number int) (string, error) {
+	type issue struct {
+		HTML string `json:"body_html"`
+	}
+	req, err := r.api.NewRequest(http.MethodGet, r.numbered("issues", number, ""), nil)
+	if err == nil {
+		req.Header.Set("Accept", "application/vnd.github.full+json")
+	}
+	got, err := do[issue](ctx, r.api, req, err)
+	return got.HTML, err
+}
+
+// ErrNotAttachment refuses an address that is not one of GitHub's attachments.
+var ErrNotAttachment = errors.New("not a GitHub attachment")
+
+var attachmentHosts = regexp.MustCompile(`^((private-)?user-images\.githubusercontent\.com|github-production-user-asset-6210df\.s3\.amazonaws\.com)$`)
+
+func isAttachment(u *url.URL, webURL string) bool {
+	if u.Scheme == "https" && attachmentHosts.MatchString(u.Host) {
+		return true
+	}
+	web, err := url.Parse(webURL)
+	if err != nil || u.Scheme != web.Scheme || strings.Contains(u.Path, "..") {
+		return false
+	}
+	// Enterprise Server keeps them under /storage, or on its media subdomain.
+	return u.Host == "media."+web.Host ||
+		u.Host == web.Host && (strings.HasPrefix(u.Path, "/user-attachments/") || strings.HasPrefix(u.Path, "/storage/user/"))
+}
+
+// Attachment downloads an attached file. It sends no token, and goes nowhere
+// but GitHub's attachment hosts, redirects included.
+func (r *Repo) Attachment(ctx context.Context, address string) ([]byte, error) {
+	client := &http.Client{Timeout: callTimeout, Transport: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		if !isAttachment(req.URL, WebURL(r.app.options.APIURL)) {
+			return nil, ErrNotAttachment
+		}
+		return http.DefaultTransport.RoundTrip(req)
+	})}
+	body, err := download(ctx, client, address)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, MaxImageSize+1))
+	if len(data) > MaxImageSize {
+		return nil, fmt.Errorf("larger than %d MB", MaxImageSize>>20)
+	}
+	return data, err
+}
+
+func download(ctx context.Context, client *http.Client, address string) (io.ReadCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		// Without the address, whose query is a credential.
+		return nil, errors.Unwrap(err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		return nil, readError(resp)
+	}
+	return resp.Body, nil
+}

@@ -1,0 +1,167 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	gogithub "github.com/google/go-github/v60/github"
+)
+
+// Label is a label on an issue.
+type Label struct{ Name string }
+
+// Issue is an issue or, if PullRequest is set, a pull request seen as one.
+type Issue struct {
+	ID            int64
+	Number        int
+	Title, Body   string
+	State         string
+	User          User
+	Labels        []Label
+	Comments      int
+	UpdatedAt     time.Time `json:"updated_at"`
+	RepositoryURL string    `json:"repository_url"`
+	PullRequest   *none     `json:"pull_request"`
+}
+
+// Open reports whether the issue is open.
+func (i Issue) Open() bool { return i.State == "open" }
+
+// Repo is the full name of the repository that the issue is in now.
+func (i Issue) Repo() string {
+	parts := strings.Split(i.RepositoryURL, "/")
+	return strings.Join(parts[max(len(parts)-2, 0):], "/")
+}
+
+// Has reports whether the issue has a label. GitHub ignores their letter case.
+func (i Issue) Has(label string) bool {
+	return slices.ContainsFunc(i.Labels, func(l Label) bool { return strings.EqualFold(l.Name, label) })
+}
+
+// Issue reads an issue. A transferred one comes from its new repository.
+func (r *Repo) Issue(ctx context.Context, number int) (Issue, error) {
+	return get[Issue](ctx, r.api, r.numbered("issues", number, ""))
+}
+
+// Labelled lists the open issues that have a label.
+func (r *Repo) Labelled(ctx context.Context, label string) ([]Issue, error) {
+	return list[Issue](ctx, r.api, r.path("/issues?state=open&labels="+url.QueryEscape(label)))
+}
+
+// IssuesBy lists the issues that a user opened.
+func (r *Repo) IssuesBy(ctx context.Context, login string) ([]Issue, error) {
+	return list[Issue](ctx, r.api, r.path("/issues?state=all&creator="+url.QueryEscape(login)))
+}
+
+// OpenIssue creates an issue.
+func (r *Repo) OpenIssue(ctx context.Context, title, body string) (Issue, error) {
+	return send[Issue](ctx, r.api, http.MethodPost, r.path("/issues"), gogithub.IssueRequest{Title: &title, Body: &body})
+}
+
+// Event is something that happened to an issue.
+type Event struct {
+	ID        int64
+	Event     string
+	Actor     User
+	Label     Label
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Events lists an issue's events, oldest first.
+func (r *Repo) Events(ctx context.Context, number int) ([]Event, error) {
+	return list[Event](ctx, r.api, r.numbered("issues", number, "/events"))
+}
+
+// Edit is a change to an issue's text.
+type Edit struct {
+	By User
+	At time.Time
+}
+
+// Edits lists the latest changes to an issue's body.
+func (r *Repo) Edits(ctx context.Context, number int) ([]Edit, error) {
+	const query = `query($owner: String!, $name: String!, $number: Int!) {
+		repository(owner: $owner, name: $name) { issue(number: $number) {
+			userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } } } } }`
+	type variables struct {
+		Owner  string `json:"owner"`
+		Name   string `json:"name"`
+		Number int    `json:"number"`
+	}
+	type node struct {
+		EditedAt time.Time
+		Editor   struct {
+			Login string
+			Type  string `json:"__typename"`
+		}
+	}
+	type data struct {
+		Repository struct {
+			Issue struct{ UserContentEdits struct{ Nodes []node } }
+		}
+	}
+	owner, name, _ := strings.Cut(r.fullName, "/")
+	got, err := graphQL[data](ctx, r, query, variables{owner, name, number})
+	var edits []Edit
+	for _, n := range got.Repository.Issue.UserContentEdits.Nodes {
+		edits = append(edits, Edit{User(n.Editor), n.EditedAt})
+	}
+	return edits, err
+}
+
+// BlockedBy lists the open issues that block an issue, which may be in
+// another repository of the installation.
+func (r *Repo) BlockedBy(ctx context.Context, fullName string, number int) ([]Issue, error) {
+	all, err := list[Issue](ctx, r.api, fmt.Sprintf("repos/%s/issues/%d/dependencies/blocked_by", fullName, number))
+	if Gone(err) { // older Enterprise Servers have no dependencies
+		return nil, nil
+	}
+	return slices.DeleteFunc(all, func(i Issue) bool { return !i.Open() }), err
+}
+
+// Comment is a comment in the conversation of an issue or pull request.
+type Comment struct {
+	ID        int64
+	User      User
+	Body      string
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Comments lists a conversation, oldest first.
+func (r *Repo) Comments(ctx context.Context, number int) ([]Comment, error) {
+	return list[Comment](ctx, r.api, r.numbered("issues", number, "/comments"))
+}
+
+type text struct {
+	Body string `json:"body"`
+}
+
+// Comment posts a comment and returns its id.
+func (r *Repo) Comment(ctx context.Context, number int, body string) (int64, error) {
+	c, err := send[Comment](ctx, r.api, http.MethodPost, r.numbered("issues", number, "/comments"), text{body})
+	return c.ID, err
+}
+
+// EditComment replaces a comment's text.
+func (r *Repo) EditComment(ctx context.Context, id int64, body string) error {
+	_, err := send[none](ctx, r.api, http.MethodPatch, r.path(fmt.Sprintf("/issues/comments/%d", id)), text{body})
+	return err
+}
+
+// SetLabel puts a label on an issue or takes it off.
+func (r *Repo) SetLabel(ctx context.Context, number int, label string, on bool) error {
+	if on {
+		_, err := send[[]none](ctx, r.api, http.MethodPost, r.numbered("issues", number, "/labels"), map[string][]string{"labels": {label}})
+		return err
+	}
+	req, err := r.api.NewRequest(http.MethodDelete, r.numbered("issues", number, "/labels/"+url.PathEscape(label)), nil)
+	if _, err = do[[]none](ctx, r.api, req, err); Gone(err) {
+		return nil
+	}
+	return err
+}

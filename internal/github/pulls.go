@@ -1,0 +1,159 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Pull is a pull request.
+type Pull struct {
+	Number     int
+	NodeID     string `json:"node_id"`
+	HTMLURL    string `json:"html_url"`
+	Body       string
+	State      string
+	Draft      bool
+	Merged     bool
+	Mergeable  *bool // nil while GitHub works it out
+	Head, Base struct{ Ref, SHA string }
+}
+
+// Pull reads a pull request.
+func (r *Repo) Pull(ctx context.Context, number int) (Pull, error) {
+	return get[Pull](ctx, r.api, r.numbered("pulls", number, ""))
+}
+
+// OpenPulls lists the open pull requests from a branch of the repository.
+func (r *Repo) OpenPulls(ctx context.Context, branch string) ([]Pull, error) {
+	owner, _, _ := strings.Cut(r.fullName, "/")
+	return list[Pull](ctx, r.api, r.path("/pulls?state=open&head="+url.QueryEscape(owner+":"+branch)))
+}
+
+// NewPull is a pull request to open.
+type NewPull struct {
+	Title string `json:"title"`
+	Body  string `json:"body"`
+	Head  string `json:"head"`
+	Base  string `json:"base"`
+	Draft bool   `json:"draft"`
+}
+
+// CreatePull opens a pull request, as a normal one if drafts are not supported.
+func (r *Repo) CreatePull(ctx context.Context, p NewPull) (Pull, error) {
+	pull, err := send[Pull](ctx, r.api, http.MethodPost, r.path("/pulls"), p)
+	if p.Draft && Refused(err, http.StatusUnprocessableEntity) && strings.Contains(err.Error(), "Draft pull requests are not supported") {
+		p.Draft = false
+		return r.CreatePull(ctx, p)
+	}
+	return pull, err
+}
+
+// EditPull replaces a pull request's body.
+func (r *Repo) EditPull(ctx context.Context, number int, body string) error {
+	_, err := send[none](ctx, r.api, http.MethodPatch, r.numbered("pulls", number, ""), text{body})
+	return err
+}
+
+// SetDraft makes a pull request a draft, or marks it ready for review.
+func (r *Repo) SetDraft(ctx context.Context, p Pull, draft bool) error {
+	mutation := "markPullRequestReadyForReview"
+	if draft {
+		mutation = "convertPullRequestToDraft"
+	}
+	_, err := graphQL[none](ctx, r, `mutation($id: ID!) { `+mutation+`(input: {pullRequestId: $id}) { clientMutationId } }`, map[string]string{"id": p.NodeID})
+	return err
+}
+
+// Review is a review of a pull request.
+type Review struct {
+	ID          int64
+	User        User
+	Body        string
+	State       string    // such as APPROVED, CHANGES_REQUESTED, COMMENTED
+	SubmittedAt time.Time `json:"submitted_at"`
+}
+
+// Reviews lists a pull request's reviews, oldest first.
+func (r *Repo) Reviews(ctx context.Context, number int) ([]Review, error) {
+	return list[Review](ctx, r.api, r.numbered("pulls", number, "/reviews"))
+}
+
+// InlineComment is a comment on a line of a pull request's diff.
+type InlineComment struct {
+	Comment
+	Review       int64 `json:"pull_request_review_id"`
+	InReplyTo    int64 `json:"in_reply_to_id"`
+	Path         string
+	Line         int
+	OriginalLine int    `json:"original_line"`
+	Hunk         string `json:"diff_hunk"`
+}
+
+// InlineComments lists them all, oldest first.
+func (r *Repo) InlineComments(ctx context.Context, number int) ([]InlineComment, error) {
+	return list[InlineComment](ctx, r.api, r.numbered("pulls", number, "/comments"))
+}
+
+// Reply answers in a review thread.
+func (r *Repo) Reply(ctx context.Context, number int, thread int64, body string) error {
+	_, err := send[none](ctx, r.api, http.MethodPost, r.numbered("pulls", number, fmt.Sprintf("/comments/%d/replies", thread)), text{body})
+	return err
+}
+
+// TreeEntry is a changed file in a commit made through the API.
+type TreeEntry struct {
+	Path string  `json:"path"`
+	Mode string  `json:"mode"`
+	Type string  `json:"type"`
+	SHA  *string `json:"sha"` // nil deletes the file
+}
+
+type object struct{ SHA string }
+
+// CreateBlob uploads a file's content.
+func (r *Repo) CreateBlob(ctx context.Context, content []byte) error {
+	type blob struct {
+		Content  []byte `json:"content"`
+		Encoding string `json:"encoding"`
+	}
+	_, err := send[none](ctx, r.api, http.MethodPost, r.path("/git/blobs"), blob{append([]byte{}, content...), "base64"})
+	return err
+}
+
+// CreateTree applies changes to a tree and returns the result.
+func (r *Repo) CreateTree(ctx context.Context, base string, changes []TreeEntry) (string, error) {
+	if len(changes) == 0 {
+		return base, nil
+	}
+	type tree struct {
+		Base    string      `json:"base_tree"`
+		Entries []TreeEntry `json:"tree"`
+	}
+	made, err := send[object](ctx, r.api, http.MethodPost, r.path("/git/trees"), tree{base, changes})
+	return made.SHA, err
+}
+
+// CreateCommit makes a commit as the App, which GitHub signs.
+func (r *Repo) CreateCommit(ctx context.Context, message, tree string, parents []string) (string, error) {
+	type commit struct {
+		Message string   `json:"message"`
+		Tree    string   `json:"tree"`
+		Parents []string `json:"parents"`
+	}
+	made, err := send[object](ctx, r.api, http.MethodPost, r.path("/git/commits"), commit{message, tree, parents})
+	return made.SHA, err
+}
+
+// SetBranch creates a branch at a commit, or moves it forward to it.
+func (r *Repo) SetBranch(ctx context.Context, branch, commit string, exists bool) (err error) {
+	if exists {
+		_, err = send[none](ctx, r.api, http.MethodPatch, r.path("/git/refs/heads/"+branch), map[string]string{"sha": commit})
+	} else {
+		_, err = send[none](ctx, r.api, http.MethodPost, r.path("/git/refs"), map[string]string{"ref": "refs/heads/" + branch, "sha": commit})
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	gogithub "github.com/google/go-github/v60/github"
+)
+
+// Repo makes calls about one repository.
+type Repo struct {
+	app          *App
+	api          *gogithub.Client
+	installation int64
+	id           int64
+	fullName     string
+}
+
+// Repo returns the client for a repository, under its last known name.
+func (a *App) Repo(installation, id int64, fullName string) *Repo {
+	return &Repo{app: a, api: a.client(installation), installation: installation, id: id, fullName: fullName}
+}
+
+func (r *Repo) path(rest string) string { return "repos/" + r.fullName + rest }
+
+func (r *Repo) numbered(collection string, number int, rest string) string {
+	return r.path(fmt.Sprintf("/%s/%d%s", collection, number, rest))
+}
+
+// Repository describes a repository.
+type Repository struct {
+	ID            int64
+	FullName      string `json:"full_name"`
+	DefaultBranch string `json:"default_branch"`
+	CloneURL      string `json:"clone_url"`
+	Archived      bool
+}
+
+// Get describes the repository as it is now. Later calls use its current name.
+func (r *Repo) Get(ctx context.Context) (Repository, error) {
+	info, err := get[Repository](ctx, r.api, r.path(""))
+	if Refused(err) || err == nil && info.ID != r.id {
+		// Its old name may have gone to another repository.
+		all, err := r.app.Repositories(ctx, r.installation)
+		if err != nil {
+			return info, err
+		}
+		i := slices.IndexFunc(all, func(other Repository) bool { return other.ID == r.id })
+		if i < 0 {
+			return info, &Error{Status: http.StatusNotFound, Message: "the App is not installed on " + r.fullName, NoAccess: true}
+		}
+		info = all[i]
+	} else if err != nil {
+		return info, err
+	}
+	r.fullName = info.FullName
+	return info, nil
+}
+
+// User is a person or a bot.
+type User struct {
+	Login string
+	Type  string
+}
+
+// IsBot reports whether the user is an App.
+func (u User) IsBot() bool { return u.Type == "Bot" || strings.HasSuffix(u.Login, "[bot]") }
+
+// CanWrite reports whether a user is a person with write access.
+func (r *Repo) CanWrite(ctx context.Context, u User) (bool, error) {
+	if u.Login == "" || u.IsBot() {
+		return false, nil
+	}
+	level, err := get[struct{ Permission string }](ctx, r.api, r.path("/collaborators/"+url.PathEscape(u.Login)+"/permission"))
+	if Gone(err) {
+		return false, nil
+	}
+	return level.Permission == "admin" || level.Permission == "write", err
+}
+
+// EnsureLabel creates a label unless the repository has it.
+func (r *Repo) EnsureLabel(ctx context.Context, name, colour, description string) error {
+	_, err := get[none](ctx, r.api, r.path("/labels/"+url.PathEscape(name)))
+	if Gone(err) {
+		_, err = send[none](ctx, r.api, http.MethodPost, r.path("/labels"), gogithub.Label{Name: &name, Color: &colour, Description: &description})
+	}
+	return err
+}
+
+// WantsSignatures reports whether a ruleset lets only signed commits into a branch.
+func (r *Repo) WantsSignatures(ctx context.Context, branch string) (bool, error) {
+	type rule struct{ Type string }
+	rules, err := list[rule](ctx, r.api, r.path("/rules/branches/"+url.PathEscape(branch)))
+	if Refused(err) { // rulesets are not in every plan or Enterprise Server
+		return false, nil
+	}
+	return slices.Contains(rules, rule{"required_signatures"}), err
+}
+
+type token struct {
+	Token     string
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// GitToken returns a token for this repository alone, with enough time left
+// for a long transfer.
+func (r *Repo) GitToken(ctx context.Context) (string, error) {
+	a := r.app
+	a.mu.Lock()
+	t := a.gitTokens[r.id]
+	a.mu.Unlock()
+	if time.Until(t.ExpiresAt) > 30*time.Minute {
+		return t.Token, nil
+	}
+	t, err := a.newToken(ctx, r.installation, gogithub.InstallationTokenOptions{RepositoryIDs: []int64{r.id}})
+	if err == nil {
+		a.mu.Lock()
+		a.gitTokens[r.id] = t
+		a.mu.Unlock()
+	}
+	return t.Token, err
+}
+
+// ForgetGitToken makes the next GitToken a new one.
+func (r *Repo) ForgetGitToken() {
+	r.app.mu.Lock()
+	defer r.app.mu.Unlock()
+	delete(r.app.gitTokens, r.id)
+}
+
+// SubmoduleToken returns a token that reads another repository of the same
+// account, or "" if the App is not installed on it.
+func (r *Repo) SubmoduleToken(ctx context.Context, fullName string) (string, error) {
+	owner, name, _ := strings.Cut(fullName, "/")
+	if !strings.HasPrefix(strings.ToLower(r.fullName), strings.ToLower(owner)+"/") {
+		return "", nil
+	}
+	t, err := r.app.newToken(ctx, r.installation, gogithub.InstallationTokenOptions{
+		Repositories: []string{name},
+		Permissions:  &gogithub.InstallationPermissions{Contents: new("read")},
+	})
+	if NoAccess(err) {
+		return "", nil
+	}
+	return t.Token, err
+}
+
+func (a *App) newToken(ctx context.Context, installation int64, scope gogithub.InstallationTokenOptions) (token, error) {
+	t, err := send[token](ctx, a.api, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", installation), scope)
+	if e, ok := errors.AsType[*Error](err); ok {
+		return t, tokenError(e)
+	}
+	a.options.Secrets.AddUntil(t.Token, t.ExpiresAt)
+	return t, err
+}
+
+// graphQL runs a query. GraphQL reports failure inside a 200.
+func graphQL[Out, Variables any](ctx context.Context, r *Repo, query string, variables Variables) (Out, error) {
+	type request struct {
+		Query     string    `json:"query"`
+		Variables Variables `json:"variables"`
+	}
+	type reply struct {
+		Data   Out
+		Errors []struct{ Type, Message string }
+	}
+	address := strings.TrimSuffix(r.app.options.APIURL, "/v3") + "/graphql"
+	got, err := send[reply](ctx, r.api, http.MethodPost, address, request{query, variables})
+	if err != nil || len(got.Errors) == 0 {
+		return got.Data, err
+	}
+	e := &Error{Status: http.StatusUnprocessableEntity, Message: got.Errors[0].Message}
+	if strings.HasPrefix(got.Errors[0].Type, "RATE_LIMIT") {
+		e.RetryAt = time.Now().Add(time.Minute)
+	}
+	return got.Data, e
+}

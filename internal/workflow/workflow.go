@@ -1,0 +1,97 @@
+// Package workflow tells whether pushing a branch would hand a repository's
+// secrets to the code on it, by way of a GitHub Actions workflow.
+package workflow
+
+import (
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Dir is where workflows live.
+const Dir = ".github/workflows"
+
+var (
+	// The job's own token is left out: every run has it.
+	ownToken = regexp.MustCompile(`(?i)secrets\s*(\.\s*github_token\b|\[\s*'github_token'\s*\])`)
+	secret   = regexp.MustCompile(`(?i)\bsecrets\s*[.\[):]|id-token['"]?\s*:\s*['"]?write|write-all`)
+	comment  = regexp.MustCompile(`(?m)^\s*#[^$\n]*$`)
+)
+
+// Exposes reports whether a workflow uses a secret, or may get a cloud
+// identity, in runs for branch or its pull request. When in doubt it says yes.
+func Exposes(data []byte, branch string) bool {
+	if !secret.Match(ownToken.ReplaceAll(comment.ReplaceAll(data, nil), nil)) {
+		return false
+	}
+	var doc struct{ On yaml.Node }
+	if yaml.Unmarshal(data, &doc) != nil {
+		return true
+	}
+	events := map[string]yaml.Node{}
+	if doc.On.Kind == yaml.MappingNode {
+		if doc.On.Decode(&events) != nil {
+			return true
+		}
+	} else if names := words(doc.On); len(names) == 0 {
+		return true
+	} else {
+		for _, name := range names {
+			events[name] = yaml.Node{}
+		}
+	}
+	for event, filters := range events {
+		switch {
+		case event == "push" && pushRuns(filters, branch),
+			strings.HasPrefix(event, "pull_request"), event == "create", event == "workflow_run":
+			return true
+		}
+	}
+	return false
+}
+
+func pushRuns(node yaml.Node, branch string) bool {
+	var filters map[string]yaml.Node
+	if node.Kind != yaml.MappingNode || node.Decode(&filters) != nil {
+		return true
+	}
+	if branches, ok := filters["branches"]; ok {
+		patterns := words(branches)
+		for _, pattern := range patterns {
+			if mayMatch(pattern, branch) {
+				return true
+			}
+		}
+		return len(patterns) == 0
+	}
+	_, tags := filters["tags"]
+	_, tagsIgnored := filters["tags-ignore"]
+	_, branchesIgnored := filters["branches-ignore"]
+	return branchesIgnored || !tags && !tagsIgnored
+}
+
+// mayMatch compares only what stands before a pattern's first special character.
+func mayMatch(pattern, branch string) bool {
+	i := strings.IndexAny(pattern, `*?+[\`)
+	if i < 0 {
+		return strings.EqualFold(pattern, branch)
+	}
+	return strings.HasPrefix(branch, strings.ToLower(pattern[:max(i-1, 0)]))
+}
+
+// words reads one string or a list of them.
+func words(node yaml.Node) []string {
+	if node.Kind == yaml.ScalarNode {
+		return []string{node.Value}
+	}
+	var list []string
+	_ = node.Decode(&list) // anything else is no words, which callers treat as doubt
+	return list
+}
+
+// IsWorkflow reports whether GitHub reads a file under Dir as a workflow.
+func IsWorkflow(path string) bool {
+	path = strings.ToLower(path)
+	return strings.HasSuffix(path, ".yml") || strings.HasSuffix(path, ".yaml")
+}

@@ -1,0 +1,156 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+// Ours is the folder of a checkout that holds the service's own files. It is
+// never committed.
+const Ours = ".storyloop-story"
+
+//go:embed checkout.sh
+var script string
+
+// installed matches what package managers and test runners leave behind, in
+// case the repository does not ignore it.
+var installed = []string{"node_modules/", ".venv/", "__pycache__/", ".pytest_cache/", "*.egg-info/"}
+
+// Checkout is a working tree that sandboxed commands may write.
+type Checkout struct {
+	sandbox.Mount
+	Branch string
+	Litter []string // gitignore patterns for what the agent CLIs leave
+	Own    []string // files that the service supplies, besides those in Ours
+
+	w *Workspace
+}
+
+// Checkout returns the agent's checkout.
+func (w *Workspace) Checkout(branch string) *Checkout {
+	return &Checkout{Mount: w.Mount("checkout"), Branch: branch, w: w}
+}
+
+// Clean returns the checkout for checks. Inside the sandbox it has the same
+// path as the agent's, so that caches and messages carry over.
+func (w *Workspace) Clean(branch string) *Checkout {
+	c := &Checkout{Mount: w.Mount("clean"), Branch: branch, w: w}
+	c.Name = "checkout"
+	return c
+}
+
+// Objects are the read-only mounts that git needs in a checkout.
+func (w *Workspace) Objects() []sandbox.Mount {
+	return []sandbox.Mount{
+		{Name: "story-objects", Host: filepath.Join(w.work, "objects")},
+		{Name: "mirror-objects", Host: filepath.Join(w.mirror, "objects")},
+	}
+}
+
+// Inside returns where a sandboxed command sees a file of the checkout.
+func (c *Checkout) Inside(name string) string {
+	return filepath.Join(c.w.disk.sandbox.Path(c.Mount), name)
+}
+
+// note names what setup left in this checkout.
+func (c *Checkout) note() string { return filepath.Base(c.Host) + "-litter" }
+
+func (c *Checkout) sh(ctx context.Context, commit string, stdout io.Writer, args ...string) error {
+	sb := c.w.disk.sandbox
+	var alternates []string
+	for _, m := range c.w.Objects() {
+		alternates = append(alternates, sb.Path(m))
+	}
+	excludes := slices.Concat(installed, c.Litter, []string{"/" + Ours + "/", c.w.Recall(c.note())})
+	for _, path := range c.Own {
+		excludes = append(excludes, "/"+literal(path))
+	}
+	var stderr bytes.Buffer
+	exit, err := sb.Run(ctx, sandbox.Command{
+		Args: append([]string{"sh", "-c", script, "sh"}, args...),
+		Env: []string{"COMMIT=" + commit, "BRANCH=" + c.Branch, "OURS=" + Ours, "ALTERNATES=" + strings.Join(alternates, "\n"),
+			"GIT_LITERAL_PATHSPECS=1", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null"},
+		Dir: c.Mount, Mounts: c.w.Objects(),
+		Stdin: strings.NewReader(strings.Join(excludes, "\n")), Stdout: stdout, Stderr: &capped{&stderr, 1 << 20},
+	})
+	if err == nil && exit != 0 {
+		err = fmt.Errorf("git in the checkout (%s) exited with %d: %.2000s", args[0], exit, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return err
+}
+
+// Reset makes the checkout a clean tree at a commit. Ignored files, and what
+// setup left, stay.
+func (c *Checkout) Reset(ctx context.Context, commit string, submodules []Entry) error {
+	if err := c.w.disk.sandbox.Mkdir(c.Host); err != nil {
+		return err
+	}
+	args := []string{"reset"}
+	for _, m := range submodules {
+		args = append(args, m.Path, m.Object)
+	}
+	return c.sh(ctx, commit, io.Discard, args...)
+}
+
+// Remove deletes the checkout.
+func (c *Checkout) Remove() error {
+	if err := c.w.Remember(c.note(), ""); err != nil {
+		return err
+	}
+	return sandbox.RemoveAll(c.Host)
+}
+
+// CommitAll commits our edits locally, so that a session starts on a clean tree.
+func (c *Checkout) CommitAll(ctx context.Context) error { return c.sh(ctx, "", io.Discard, "commit") }
+
+// Disown keeps the files that are untracked now out of every later snapshot.
+// Call it after setup.
+func (c *Checkout) Disown(ctx context.Context) error {
+	var out bytes.Buffer
+	if err := c.sh(ctx, "", &capped{&out, MaxChange}, "untracked"); err != nil {
+		return err
+	}
+	patterns := []string{c.w.Recall(c.note())}
+	for _, path := range fields(out.String()) {
+		patterns = append(patterns, "/"+literal(path))
+	}
+	return c.w.Remember(c.note(), strings.Join(patterns, "\n"))
+}
+
+// Snapshot brings the checkout's files, committed or not, into the story's
+// repository, and returns their tree. The agent's own commits stay behind.
+func (c *Checkout) Snapshot(ctx context.Context, head, baseline string) (string, error) {
+	file, err := os.Create(filepath.Join(c.w.dir, "outgoing.bundle"))
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	out := &capped{file, MaxChange}
+	err = c.sh(ctx, head, out, append([]string{"bundle", Ours}, c.Own...)...)
+	switch {
+	case out.left < 0:
+		return "", ErrTooLarge
+	case err != nil:
+		return "", err
+	case out.left == MaxChange:
+		return c.w.Tree(ctx, head)
+	}
+	commit, err := c.w.Unbundle(ctx, io.NewSectionReader(file, 0, MaxChange))
+	if err != nil {
+		return "", err
+	}
+	if err := c.w.checkSize(ctx, commit, baseline); err != nil {
+		return "", err
+	}
+	return c.w.Tree(ctx, commit)
+}

@@ -1,0 +1,128 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Author is who the service commits as.
+type Author struct{ Name, Email string }
+
+func (a Author) env() []string {
+	return []string{"GIT_AUTHOR_NAME=" + a.Name, "GIT_AUTHOR_EMAIL=" + a.Email, "GIT_COMMITTER_NAME=" + a.Name, "GIT_COMMITTER_EMAIL=" + a.Email}
+}
+
+// Commit records a tree.
+func (w *Workspace) Commit(ctx context.Context, tree string, parents []string, message string, by Author) (string, error) {
+	args := []string{"commit-tree", tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return w.git(ctx, args...).with(by.env()...).reading(strings.NewReader(message)).text()
+}
+
+// Contains reports whether a commit has another in its history.
+func (w *Workspace) Contains(ctx context.Context, commit, other string) (bool, error) {
+	if commit == other {
+		return true, nil
+	}
+	err := w.git(ctx, "merge-base", "--is-ancestor", other, commit).run()
+	if saidNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// MergeBase returns the latest commit that two have in common, or "".
+func (w *Workspace) MergeBase(ctx context.Context, a, b string) (string, error) {
+	base, err := w.git(ctx, "merge-base", a, b).text()
+	if saidNo(err) {
+		return "", nil
+	}
+	return base, err
+}
+
+// Merge merges two commits. The files in conflict hold git's markers.
+func (w *Workspace) Merge(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
+	out, err := w.git(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", "--allow-unrelated-histories", "-z", ours, theirs).text()
+	parts := fields(out)
+	if err != nil && (!saidNo(err) || len(parts) < 2) {
+		return "", nil, err
+	}
+	return parts[0], parts[1:], nil
+}
+
+// WithMarkers returns those of the given files that still hold conflict markers.
+func (w *Workspace) WithMarkers(ctx context.Context, commit string, paths []string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	out, err := w.git(ctx, append([]string{"grep", "-l", "-z", "-E", "^(<{7}|>{7}) [0-9a-f]{40}", commit, "--"}, paths...)...).text()
+	if saidNo(err) {
+		return nil, nil
+	}
+	found := fields(out)
+	for i := range found {
+		found[i] = strings.TrimPrefix(found[i], commit+":")
+	}
+	return found, err
+}
+
+// Edit returns a tree with one file's content replaced.
+func (w *Workspace) Edit(ctx context.Context, tree, path string, content []byte) (string, error) {
+	old, err := w.List(ctx, tree, path)
+	if err != nil {
+		return "", err
+	}
+	mode := "100644"
+	if i := slices.IndexFunc(old, Entry.Regular); i >= 0 {
+		mode = old[i].Mode
+	}
+	object, err := w.git(ctx, "hash-object", "-w", "--no-filters", "--stdin").reading(bytes.NewReader(content)).text()
+	if err != nil {
+		return "", err
+	}
+	return w.rewrite(ctx, tree, w.git(ctx, "update-index", "--add", "--replace", "--cacheinfo", mode, object, path))
+}
+
+// ErrPatch means that a patch does not fit.
+var ErrPatch = errors.New("the patch does not apply")
+
+// Apply returns a tree with a patch applied, except to the paths given.
+func (w *Workspace) Apply(ctx context.Context, tree string, patch []byte, except ...string) (string, error) {
+	args := []string{"apply", "--cached", "--whitespace=nowarn"}
+	for _, path := range except {
+		args = append(args, "--exclude="+literal(path))
+	}
+	tree, err := w.rewrite(ctx, tree, w.git(ctx, args...).reading(bytes.NewReader(patch)))
+	if err != nil && ctx.Err() == nil {
+		return "", fmt.Errorf("%w: %w", ErrPatch, err)
+	}
+	return tree, err
+}
+
+// rewrite runs change on an index that holds tree.
+func (w *Workspace) rewrite(ctx context.Context, tree string, change *call) (string, error) {
+	path := filepath.Join(w.work, "scratch-index")
+	index := "GIT_INDEX_FILE=" + path
+	defer os.Remove(path)
+	_ = os.Remove(path + ".lock") // left by a crash
+	if err := w.git(ctx, "read-tree", tree).with(index).run(); err != nil {
+		return "", err
+	}
+	if err := change.with(index).run(); err != nil {
+		return "", err
+	}
+	return w.git(ctx, "write-tree").with(index).text()
+}
+
+// literal makes a glob pattern that matches only path.
+func literal(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, ` `, `\ `, "\n", "?").Replace(path)
+}

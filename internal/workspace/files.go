@@ -1,0 +1,119 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/atomicfile"
+)
+
+// in runs fn confined to the checkout: no link that an agent plants leads out.
+func (c *Checkout) in(fn func(*os.Root) error) error {
+	root, err := os.OpenRoot(c.Host)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return fn(root)
+}
+
+// ReadFile reads a regular file of the checkout, of at most limit bytes.
+func (c *Checkout) ReadFile(name string, limit int) (data []byte, modified time.Time, err error) {
+	err = c.in(func(root *os.Root) error {
+		// Without O_NONBLOCK, opening a FIFO would wait for a writer.
+		f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		info, err := f.Stat()
+		switch {
+		case err != nil:
+			return err
+		case !info.Mode().IsRegular():
+			return fmt.Errorf("%s is not a regular file", name)
+		case info.Size() > int64(limit):
+			return fmt.Errorf("%s is larger than the limit of %d KB", name, limit>>10)
+		}
+		modified, data = info.ModTime(), make([]byte, info.Size())
+		_, err = io.ReadFull(f, data)
+		return err
+	})
+	return data, modified, err
+}
+
+// WriteFile replaces whatever is at name with a file, all at once.
+func (c *Checkout) WriteFile(name string, data []byte) error {
+	uid, gid := c.w.disk.sandbox.Owner()
+	return c.in(func(root *os.Root) error {
+		dir := "."
+		for part := range strings.SplitSeq(path.Dir(name), "/") {
+			dir = path.Join(dir, part)
+			err := root.Mkdir(dir, 0o755)
+			if err == nil {
+				err = root.Lchown(dir, uid, gid)
+			}
+			if err != nil && !errors.Is(err, fs.ErrExist) {
+				return err
+			}
+		}
+		if info, err := root.Lstat(name); err == nil && info.IsDir() {
+			if err := root.RemoveAll(name); err != nil {
+				return err
+			}
+		}
+		if err := atomicfile.Write(root, name, data, 0o644); err != nil {
+			return err
+		}
+		return root.Lchown(name, uid, gid)
+	})
+}
+
+// ListFiles returns the paths of the regular files below a folder, which may be absent.
+func (c *Checkout) ListFiles(dir string) []string {
+	var names []string
+	c.walk(dir, func(name string, entry fs.DirEntry) {
+		if entry.Type().IsRegular() {
+			names = append(names, name)
+		}
+	})
+	return names
+}
+
+// LastChange returns when anything in the checkout was last modified. A time
+// in the future is not believed.
+func (c *Checkout) LastChange() (latest time.Time) {
+	c.walk(".", func(_ string, entry fs.DirEntry) {
+		if info, err := entry.Info(); err == nil && info.ModTime().After(latest) && info.ModTime().Before(time.Now()) {
+			latest = info.ModTime()
+		}
+	})
+	return latest
+}
+
+// walk visits what can be read below dir.
+func (c *Checkout) walk(dir string, visit func(string, fs.DirEntry)) {
+	_ = c.in(func(root *os.Root) error {
+		return fs.WalkDir(folders{root}, dir, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil {
+				visit(name, entry)
+			}
+			return nil
+		})
+	})
+}
+
+// folders opens nothing but directories, so that a walk cannot hang on a FIFO
+// that took one's place.
+type folders struct{ root *os.Root }
+
+func (f folders) Open(name string) (fs.File, error) {
+	return f.root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+}

@@ -1,0 +1,113 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Remote is a repository on GitHub and the token that opens it.
+type Remote struct{ URL, Token string }
+
+// to gives git the token through its environment, for that address alone, so
+// that it is in no argument and no file.
+func (c *call) to(r Remote) *call {
+	c.with("GIT_ALLOW_PROTOCOL=https:http")
+	if r.Token == "" {
+		return c
+	}
+	return c.with("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http."+r.URL+".extraHeader",
+		"GIT_CONFIG_VALUE_0=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("x-access-token:"+r.Token)))
+}
+
+// RemoteError is a failure to talk to GitHub over git.
+type RemoteError struct {
+	Err     error
+	Refused bool // GitHub answered, and trying again will not change its mind
+}
+
+func (e *RemoteError) Error() string { return e.Err.Error() }
+func (e *RemoteError) Unwrap() error { return e.Err }
+
+// Rejected reports whether one of the repository's rules turned a push down.
+func (e *RemoteError) Rejected() bool {
+	return e.Refused && strings.Contains(e.Error(), "[remote rejected]")
+}
+
+// WantsSignature reports whether a push was refused for its unsigned commit.
+func (e *RemoteError) WantsSignature() bool {
+	return e.Refused && strings.Contains(e.Error(), "verified signatures")
+}
+
+var (
+	refusal = regexp.MustCompile(`\[remote rejected\]|returned error: 40[34]|Repository not found|repository '.*' not found|not our ref|GH0\d\d`)
+	passing = regexp.MustCompile(`(?i)rate limit|cannot lock ref|failed to update ref|incorrect old value|already exists|internal server error`)
+)
+
+func remoteError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &RemoteError{err, refusal.MatchString(err.Error()) && !passing.MatchString(err.Error())}
+}
+
+// Fetch brings branches into the mirror and returns their commits, in order.
+// A branch that does not exist gives "".
+func (w *Workspace) Fetch(ctx context.Context, r Remote, branches ...string) ([]string, error) {
+	listing, err := w.disk.git(ctx, w.mirror, "ls-remote", "--heads", "--", r.URL).to(r).text()
+	if err != nil {
+		return nil, remoteError(err)
+	}
+	heads := map[string]string{}
+	for line := range strings.SplitSeq(listing, "\n") {
+		commit, name, _ := strings.Cut(line, "\trefs/heads/")
+		heads[name] = commit
+	}
+	commits := make([]string, len(branches))
+	for i, branch := range branches {
+		if commits[i] = heads[branch]; commits[i] != "" {
+			if err := w.fetch(ctx, w.mirror, r, commits[i], branch); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return commits, nil
+}
+
+// FetchCommit brings one commit into the mirror.
+func (w *Workspace) FetchCommit(ctx context.Context, r Remote, commit string) error {
+	return w.fetch(ctx, w.mirror, r, commit, commit)
+}
+
+// fetch keeps the commit under a ref made from a digest of name, since real
+// branch names can collide as files when one replaces another.
+func (w *Workspace) fetch(ctx context.Context, repository string, r Remote, commit, name string) error {
+	lock := w.disk.lock(repository)
+	lock.Lock()
+	defer lock.Unlock()
+	ref := fmt.Sprintf("refs/fetched/%x", sha256.Sum256([]byte(name)))
+	if known, _ := os.ReadFile(filepath.Join(repository, ref)); strings.TrimSpace(string(known)) == commit {
+		return nil
+	}
+	// Only we write here, so a lock file is left from a crash.
+	locks, _ := fs.Glob(os.DirFS(repository), "refs/fetched/*.lock")
+	for _, stale := range append(locks, "packed-refs.lock") {
+		_ = os.Remove(filepath.Join(repository, stale))
+	}
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"}
+	if repository == w.work {
+		args = append(args, "--no-auto-gc") // without the mirror's objects it cannot be repacked
+	}
+	return remoteError(w.disk.git(ctx, repository, append(args, "--", r.URL, "+"+commit+":"+ref)...).to(r).run())
+}
+
+// Push moves a branch forward to a commit. It never forces.
+func (w *Workspace) Push(ctx context.Context, r Remote, commit, branch string) error {
+	return remoteError(w.git(ctx, "push", "--quiet", "--", r.URL, commit+":refs/heads/"+branch).to(r).run())
+}

@@ -1,0 +1,110 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+)
+
+// TokenFor returns a token that reads a repository, or "" to try without.
+type TokenFor func(ctx context.Context, fullName string) (string, error)
+
+// Submodules fetches the submodules of head, nested ones too, and returns
+// those it could get. Their addresses come from the baseline, so that an agent
+// cannot have another repository fetched, and must be on origin's host.
+func (w *Workspace) Submodules(ctx context.Context, origin, baseline, head string, token TokenFor) ([]Entry, error) {
+	return w.submodules(ctx, origin, baseline, head, token, 4)
+}
+
+func (w *Workspace) submodules(ctx context.Context, origin, declaredIn, head string, token TokenFor, depth int) ([]Entry, error) {
+	addresses, err := w.declared(ctx, declaredIn)
+	if err != nil || len(addresses) == 0 || depth == 0 {
+		return nil, err
+	}
+	entries, err := w.List(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	var found []Entry
+	for _, e := range entries {
+		if e.Mode != ModeSubmodule {
+			continue
+		}
+		address, fullName := resolve(origin, addresses[e.Path])
+		if address == "" {
+			continue
+		}
+		if !w.Has(ctx, e.Object, e.Object) {
+			remote := Remote{URL: address}
+			if remote.Token, err = token(ctx, fullName); err != nil {
+				return nil, err
+			}
+			err := w.fetch(ctx, w.work, remote, e.Object, e.Object)
+			if failure, ok := errors.AsType[*RemoteError](err); ok && (failure.Refused || strings.Contains(err.Error(), "could not read Username")) {
+				continue // it stays empty, as in a clone made without access to it
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		nested, err := w.submodules(ctx, address, e.Object, e.Object, token, depth-1)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, e)
+		for _, n := range nested {
+			n.Path = path.Join(e.Path, n.Path)
+			found = append(found, n)
+		}
+	}
+	return found, nil
+}
+
+// declared reads a commit's .gitmodules as addresses by path.
+func (w *Workspace) declared(ctx context.Context, commit string) (map[string]string, error) {
+	data, err := w.ReadFile(ctx, commit, ".gitmodules")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	out, err := w.git(ctx, "config", "--no-includes", "--file", "-", "--list", "-z").reading(bytes.NewReader(data)).text()
+	settings, addresses := map[string]string{}, map[string]string{}
+	for _, setting := range fields(out) {
+		key, value, _ := strings.Cut(setting, "\n")
+		settings[key] = value
+	}
+	for key, value := range settings {
+		if name, ok := strings.CutSuffix(key, ".path"); ok {
+			addresses[value] = settings[name+".url"]
+		}
+	}
+	return addresses, err
+}
+
+var (
+	scpForm  = regexp.MustCompile(`^[\w.-]+@([\w.-]+):/?`)
+	repoPath = regexp.MustCompile(`^/([\w-]+/[\w.-]+?)(\.git)?/?$`)
+)
+
+// resolve turns a submodule's address, in any of its forms, into one like
+// origin's. It returns "" for a repository that is not on origin's host.
+func resolve(origin, declared string) (address, fullName string) {
+	base, err := url.Parse(origin + "/")
+	if err != nil || declared == "" {
+		return "", ""
+	}
+	u, err := base.Parse(scpForm.ReplaceAllString(declared, "ssh://$1/"))
+	if err != nil || !strings.EqualFold(u.Hostname(), base.Hostname()) {
+		return "", ""
+	}
+	match := repoPath.FindStringSubmatch(u.Path)
+	if match == nil {
+		return "", ""
+	}
+	return base.Scheme + "://" + base.Host + "/" + match[1] + ".git", match[1]
+}

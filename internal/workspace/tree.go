@@ -1,0 +1,183 @@
+package workspace
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+)
+
+// maxFile is the most that is read of one file: a byte more than the largest
+// that any of our formats allows, so that its parser can name the limit.
+const maxFile = 8<<20 + 1
+
+// Files reads the files of one commit by name. It cannot list or open them,
+// so use it through fs.ReadFile.
+type Files struct {
+	commit string
+	batch  *call
+	in     io.WriteCloser
+	out    *bufio.Reader
+}
+
+// Files opens a commit or tree. The caller closes it.
+func (w *Workspace) Files(ctx context.Context, commit string) (*Files, error) {
+	f := &Files{commit: commit, batch: w.git(ctx, "cat-file", "--batch", "--follow-symlinks")}
+	in, inErr := f.batch.StdinPipe()
+	out, outErr := f.batch.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	f.in, f.out = in, bufio.NewReader(out)
+	return f, f.batch.Start()
+}
+
+// Close ends the git process behind f.
+func (f *Files) Close() error { return errors.Join(f.in.Close(), f.batch.Wait()) }
+
+// Open makes Files an fs.FS.
+func (f *Files) Open(name string) (fs.File, error) {
+	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
+}
+
+// ReadFile returns a file's content, following links that stay in the commit.
+func (f *Files) ReadFile(name string) ([]byte, error) {
+	missing := &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "\n\x00") {
+		return nil, missing
+	}
+	if _, err := fmt.Fprintf(f.in, "%s:%s\n", f.commit, name); err != nil {
+		return nil, err
+	}
+	header, err := f.out.ReadString('\n')
+	if err != nil {
+		return nil, fmt.Errorf("reading %s from git: %w", name, err)
+	}
+	words := strings.Fields(header)
+	size, err := strconv.Atoi(words[len(words)-1])
+	if err != nil {
+		return nil, missing
+	}
+	data := make([]byte, min(size, maxFile))
+	if _, err := io.ReadFull(f.out, data); err != nil {
+		return nil, err
+	}
+	if _, err := f.out.Discard(size - len(data) + 1); err != nil {
+		return nil, err
+	}
+	if words[1] != "blob" {
+		return nil, missing
+	}
+	return data, nil
+}
+
+// ReadFile returns one file of a commit or tree.
+func (w *Workspace) ReadFile(ctx context.Context, commit, name string) ([]byte, error) {
+	files, err := w.Files(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	return files.ReadFile(name)
+}
+
+// Entry is a path in a tree.
+type Entry struct{ Path, Mode, Object string }
+
+// Modes that need special handling.
+const (
+	ModeAbsent    = "000000"
+	ModeSubmodule = "160000"
+)
+
+// Regular reports whether the entry is a plain file.
+func (e Entry) Regular() bool { return strings.HasPrefix(e.Mode, "100") }
+
+// List returns the entries at or below the given paths.
+func (w *Workspace) List(ctx context.Context, commit string, paths ...string) ([]Entry, error) {
+	out, err := w.git(ctx, append([]string{"ls-tree", "-r", "-z", commit, "--"}, paths...)...).text()
+	var entries []Entry
+	for _, line := range fields(out) {
+		about, path, _ := strings.Cut(line, "\t")
+		words := strings.Fields(about)
+		entries = append(entries, Entry{path, words[0], words[2]})
+	}
+	return entries, err
+}
+
+// Changes returns, as they are in to, the paths that differ between two
+// commits or trees. A rename is a deletion and an addition.
+func (w *Workspace) Changes(ctx context.Context, from, to string) ([]Entry, error) {
+	out, err := w.git(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to).text()
+	var entries []Entry
+	for parts := fields(out); len(parts) >= 2; parts = parts[2:] {
+		words := strings.Fields(parts[0])
+		entries = append(entries, Entry{parts[1], words[1], words[3]})
+	}
+	return entries, err
+}
+
+// Diff returns a patch of at most limit bytes, and whether that is all of it.
+func (w *Workspace) Diff(ctx context.Context, from, to string, limit int, paths ...string) (patch string, whole bool, err error) {
+	c := w.git(ctx, append([]string{"diff-tree", "-p", "--no-ext-diff", "--ignore-submodules=none", from, to, "--"}, paths...)...)
+	var data []byte
+	err = c.stream(func(r io.Reader) (err error) {
+		data, err = io.ReadAll(io.LimitReader(r, int64(limit)+1))
+		return err
+	})
+	return string(data[:min(len(data), limit)]), len(data) <= limit, err
+}
+
+// Blob returns an object's content.
+func (w *Workspace) Blob(ctx context.Context, object string) ([]byte, error) {
+	c := w.git(ctx, "cat-file", "blob", object)
+	data, err := c.Output()
+	return data, c.explain(err)
+}
+
+// stream hands the call's output to read, and discards what that leaves.
+func (c *call) stream(read func(io.Reader) error) error {
+	out, err := c.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := c.Start(); err != nil {
+		return err
+	}
+	readErr := read(out)
+	_, drainErr := io.Copy(io.Discard, out)
+	return errors.Join(readErr, drainErr, c.explain(c.Wait()))
+}
+
+// Tree returns a commit's tree.
+func (w *Workspace) Tree(ctx context.Context, commit string) (string, error) {
+	return w.git(ctx, "rev-parse", "--verify", commit+"^{tree}").text()
+}
+
+// objects lists what head has and the other commits do not.
+func (w *Workspace) objects(ctx context.Context, head string, others ...string) (io.Reader, error) {
+	args := []string{"rev-list", "--objects", "--no-object-names", head}
+	for _, other := range others {
+		if other != "" {
+			args = append(args, "^"+other)
+		}
+	}
+	c := w.git(ctx, args...)
+	out, err := c.Output()
+	return bytes.NewReader(out), c.explain(err)
+}
+
+// Scan hands read all the bytes that pushing head would add to a repository
+// that has the other commits: contents, names and messages.
+func (w *Workspace) Scan(ctx context.Context, read func(io.Reader) error, head string, others ...string) error {
+	objects, err := w.objects(ctx, head, others...)
+	if err != nil {
+		return err
+	}
+	return w.git(ctx, "cat-file", "--batch").reading(objects).stream(read)
+}

@@ -1,0 +1,245 @@
+// Package workspace keeps a story's code on disk, and is the only package that
+// runs git.
+//
+//	mirrors/REPO.git        what was fetched from GitHub, shared by its stories
+//	stories/ID/work.git     the story's own commits; only the service writes here
+//	stories/ID/checkout     where the agent works
+//	stories/ID/clean        where the checks run
+//
+// Outside the sandbox git runs only in the two bare repositories. In a
+// checkout, whose hooks and config an agent can write, it runs inside the
+// sandbox, and work comes out as a bundle. All of it can be rebuilt from
+// GitHub and the story's checkpoint.
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+// Disk holds the workspaces of one machine.
+type Disk struct {
+	dir     string
+	sandbox *sandbox.Sandbox
+	env     []string
+
+	mu    sync.Mutex
+	locks map[string]*sync.Mutex
+}
+
+// NewDisk keeps workspaces under dir. Of the service's environment, git gets
+// only what it needs to reach GitHub.
+func NewDisk(dir string, sb *sandbox.Sandbox, serviceEnv []string) *Disk {
+	passed := []string{"PATH", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "SSL_CERT_DIR", "SSL_CERT_FILE", "GIT_SSL_CAINFO"}
+	env := []string{"LC_ALL=C", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS=1"}
+	for _, pair := range serviceEnv {
+		name, value, _ := strings.Cut(pair, "=")
+		if slices.Contains(passed, strings.ToUpper(name)) {
+			env = append(env, pair)
+		}
+		if name == "SSL_CERT_FILE" {
+			env = slices.Insert(env, 0, "GIT_SSL_CAINFO="+value)
+		}
+	}
+	return &Disk{dir: dir, sandbox: sb, env: env, locks: map[string]*sync.Mutex{}}
+}
+
+func (d *Disk) lock(path string) *sync.Mutex {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.locks[path] == nil {
+		d.locks[path] = &sync.Mutex{}
+	}
+	return d.locks[path]
+}
+
+func (d *Disk) storyDir(story int64) string {
+	return filepath.Join(d.dir, "stories", strconv.FormatInt(story, 10))
+}
+
+// Workspace is one story's part of the disk.
+type Workspace struct {
+	disk              *Disk
+	dir, mirror, work string
+}
+
+// Open makes a story's workspace if need be, and holds it until Close.
+func (d *Disk) Open(repo, story int64) (*Workspace, error) {
+	w := &Workspace{disk: d, dir: d.storyDir(story), mirror: filepath.Join(d.dir, "mirrors", fmt.Sprintf("%d.git", repo))}
+	w.work = filepath.Join(w.dir, "work.git")
+	d.lock(w.dir).Lock()
+	mirror := d.lock(w.mirror + "/HEAD")
+	mirror.Lock()
+	defer mirror.Unlock()
+	now := time.Now()
+	if err := errors.Join(initBare(w.mirror), initBare(w.work), os.Chtimes(w.mirror, now, now), os.Chtimes(w.dir, now, now)); err != nil {
+		w.Close()
+		return nil, fmt.Errorf("making the workspace: %w", err)
+	}
+	return w, nil
+}
+
+// Close lets go of the workspace.
+func (w *Workspace) Close() { w.disk.lock(w.dir).Unlock() }
+
+// Remove deletes the workspace. It must still be closed.
+func (w *Workspace) Remove() error { return sandbox.RemoveAll(w.dir) }
+
+// Mount names a folder of the workspace that commands may write.
+func (w *Workspace) Mount(name string) sandbox.Mount {
+	return sandbox.Mount{Name: name, Host: filepath.Join(w.dir, name), Writable: true}
+}
+
+// Fresh empties a folder of the workspace.
+func (w *Workspace) Fresh(m sandbox.Mount) error {
+	if err := sandbox.RemoveAll(m.Host); err != nil {
+		return err
+	}
+	return w.disk.sandbox.Mkdir(m.Host)
+}
+
+// Recall returns what Remember stored on this machine, or "".
+func (w *Workspace) Recall(name string) string {
+	data, _ := os.ReadFile(filepath.Join(w.dir, name+".note")) // what is lost is done again
+	return string(data)
+}
+
+// Remember notes what state a folder of the workspace is in.
+func (w *Workspace) Remember(name, value string) error {
+	return os.WriteFile(filepath.Join(w.dir, name+".note"), []byte(value), 0o600)
+}
+
+// The sandbox's user reads the objects, whatever the service's umask. Stories
+// borrow objects from the mirror, so it never drops one.
+const bareConfig = `[core]
+	repositoryformatversion = 0
+	bare = true
+	sharedRepository = 0644
+[gc]
+	pruneExpire = never
+	autoDetach = false
+[maintenance]
+	autoDetach = false
+[http]
+	lowSpeedLimit = 1
+	lowSpeedTime = 120
+`
+
+// initBare writes HEAD last, so a repository that has one is whole.
+func initBare(dir string) error {
+	head := filepath.Join(dir, "HEAD")
+	if info, err := os.Stat(head); err == nil && info.Size() > 0 {
+		return nil
+	}
+	objects := filepath.Join(dir, "objects")
+	return errors.Join(
+		os.MkdirAll(filepath.Join(dir, "refs", "heads"), 0o700),
+		os.MkdirAll(filepath.Join(objects, "pack"), 0o700),
+		os.Chmod(objects, 0o755), os.Chmod(filepath.Join(objects, "pack"), 0o755),
+		os.WriteFile(filepath.Join(dir, "config"), []byte(bareConfig), 0o600),
+		os.WriteFile(head, []byte("ref: refs/heads/unused\n"), 0o600))
+}
+
+// call is one run of git outside the sandbox.
+type call struct {
+	*exec.Cmd
+	stderr bytes.Buffer
+}
+
+// git prepares a call in the story's repository, which sees the mirror's objects too.
+func (w *Workspace) git(ctx context.Context, args ...string) *call {
+	return w.disk.git(ctx, w.work, args...).with("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quoted(filepath.Join(w.mirror, "objects")))
+}
+
+func quoted(path string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
+}
+
+func (d *Disk) git(ctx context.Context, repository string, args ...string) *call {
+	c := &call{Cmd: exec.CommandContext(ctx, "git", args...)}
+	c.Dir, c.Stderr, c.WaitDelay = repository, &c.stderr, 5*time.Second
+	c.Env = append(slices.Clip(d.env), "GIT_DIR="+repository)
+	// On SIGTERM git removes its lock files.
+	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}
+	c.Cancel = func() error { return syscall.Kill(-c.Process.Pid, syscall.SIGTERM) }
+	return c
+}
+
+func (c *call) with(env ...string) *call {
+	c.Env = append(c.Env, env...)
+	return c
+}
+
+func (c *call) reading(stdin io.Reader) *call {
+	c.Stdin = stdin
+	return c
+}
+
+// text runs the call and returns its output without the final line break.
+func (c *call) text() (string, error) {
+	out, err := c.Output()
+	return strings.TrimSuffix(string(out), "\n"), c.explain(err)
+}
+
+func (c *call) run() error { return c.explain(c.Run()) }
+
+func (c *call) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("git %s: %w: %s", c.Args[1], err, bytes.TrimSpace(c.stderr.Bytes()))
+}
+
+// saidNo reports whether git ran properly and its answer was no.
+func saidNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// fields splits output that ends each field with NUL.
+func fields(out string) []string { return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }) }
+
+// Tidy deletes the workspaces that expired reports as no longer needed, and
+// the mirrors that no story has opened since the given time. It leaves alone
+// whatever is in use.
+func (d *Disk) Tidy(before time.Time, expired func(story int64, used time.Time) bool) error {
+	var errs []error
+	idle := true
+	stories, _ := os.ReadDir(filepath.Join(d.dir, "stories")) // none yet is nothing to do
+	for _, entry := range stories {
+		id, _ := strconv.ParseInt(entry.Name(), 10, 64)
+		lock := d.lock(d.storyDir(id))
+		if !lock.TryLock() {
+			idle = false
+			continue
+		}
+		if info, err := entry.Info(); err == nil && expired(id, info.ModTime()) {
+			errs = append(errs, sandbox.RemoveAll(d.storyDir(id)))
+		}
+		lock.Unlock()
+	}
+	mirrors, _ := filepath.Glob(filepath.Join(d.dir, "mirrors", "*.git"))
+	for _, mirror := range mirrors {
+		lock := d.lock(mirror + "/HEAD")
+		lock.Lock()
+		if info, err := os.Stat(mirror); err == nil && idle && info.ModTime().Before(before) {
+			errs = append(errs, os.Remove(filepath.Join(mirror, "HEAD")), os.RemoveAll(mirror))
+		}
+		lock.Unlock()
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,134 @@
+package handlers
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/github"
+	"github.com/storyloop/storyloop/internal/store"
+	"github.com/storyloop/storyloop/runner"
+)
+
+// payload is the little of a webhook that says where to look. Nothing else in
+// it is believed: the runner asks GitHub.
+type payload struct {
+	Action       string
+	Installation struct{ ID int64 }
+	Repository   struct {
+		ID       int64
+		FullName string `json:"full_name"`
+	}
+	Sender github.User
+	Issue  struct {
+		Number int
+		Labels []github.Label
+	}
+	Label       github.Label
+	PullRequest struct{ Number int } `json:"pull_request"`
+	CheckRun    struct {
+		Conclusion string
+		ExternalID string `json:"external_id"`
+	} `json:"check_run"`
+	State string // of a commit status
+	Ref   string // of a push
+}
+
+// readDelivery reduces a verified webhook. Its Task is zero if it is of no use to us.
+func readDelivery(header http.Header, body []byte, label string) (store.Delivery, error) {
+	d := store.Delivery{GUID: header.Get("X-GitHub-Delivery"), Event: header.Get("X-GitHub-Event")}
+	if bytes.HasPrefix(body, []byte("payload=")) {
+		form, _ := url.ParseQuery(string(body)) // what fails here fails as JSON too
+		body = []byte(form.Get("payload"))
+	}
+	var p payload
+	err := json.Unmarshal(body, &p)
+	route, used := routes[d.Event]
+	switch {
+	case !used && (err == nil || json.Valid(body)):
+		return d, nil
+	case err != nil:
+		return d, refusal{http.StatusBadRequest, "the body is not the JSON of a webhook: " + err.Error()}
+	case d.GUID == "" || len(d.GUID) > 100:
+		return d, refusal{http.StatusBadRequest, "X-GitHub-Delivery must name the delivery"}
+	case p.Installation.ID == 0:
+		return d, nil // a repository's own hook, not the App's
+	}
+	d.Repo = store.Repo{ID: p.Repository.ID, Installation: p.Installation.ID, FullName: p.Repository.FullName}
+	d.Number = max(p.Issue.Number, p.PullRequest.Number)
+	if d.Task = route(event{p, d, label}); d.Task.Kind == store.SyncTask && d.Repo.ID == 0 {
+		return d, refusal{http.StatusBadRequest, "the body names no repository"}
+	}
+	return d, nil
+}
+
+type event struct {
+	payload
+	store.Delivery
+	label string
+}
+
+// routes gives each event that we use its task, or the zero Task.
+var routes = map[string]func(event) store.Task{
+	"issues":                      event.issue,
+	"issue_comment":               event.words,
+	"pull_request_review":         event.words,
+	"pull_request_review_comment": event.words,
+	"pull_request":                event.story,
+	"check_run":                   event.checkRun,
+	"status":                      func(e event) store.Task { return e.repoIf(github.Check{Conclusion: e.State}.Failed()) },
+	"push":                        event.push,
+	"repository":                  event.installation,
+	"installation":                event.installation,
+	"installation_repositories":   event.installation,
+}
+
+func (e event) story() store.Task { return runner.SyncStory(e.Repo.ID, e.Number) }
+
+func (e event) installation() store.Task { return runner.Poll(e.Installation.ID) }
+
+func (e event) repoIf(matters bool) store.Task {
+	if !matters {
+		return store.Task{}
+	}
+	return runner.SyncRepo(e.Repo.ID, 0)
+}
+
+func (e event) issue() store.Task {
+	switch {
+	case e.Action == "closed": // it may have blocked others
+		return runner.SyncRepo(e.Repo.ID, e.Number)
+	case e.labelled():
+		return runner.SyncIssue(e.Repo.ID, e.Number)
+	default:
+		return e.story()
+	}
+}
+
+func (e event) labelled() bool {
+	return slices.ContainsFunc(append(e.Issue.Labels, e.Label), func(l github.Label) bool { return strings.EqualFold(l.Name, e.label) })
+}
+
+// words is a comment or a review. A bot's steer nothing, and most are our own.
+func (e event) words() store.Task {
+	if e.Sender.IsBot() {
+		return store.Task{}
+	}
+	return e.story()
+}
+
+func (e event) checkRun() store.Task {
+	if task, ours := runner.Rerun(e.Repo.ID, e.CheckRun.ExternalID, e.Sender.Login, e.GUID); ours && e.Action == "rerequested" {
+		return task
+	}
+	return e.repoIf(github.Check{Conclusion: e.CheckRun.Conclusion}.Failed())
+}
+
+// push may have put a pull request in conflict with its base.
+func (e event) push() store.Task {
+	branch, ok := strings.CutPrefix(e.Ref, "refs/heads/")
+	return e.repoIf(ok && !strings.HasPrefix(branch, "storyloop/"))
+}

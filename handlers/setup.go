@@ -1,0 +1,125 @@
+package handlers
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/storyloop/storyloop/internal/config"
+	"github.com/storyloop/storyloop/internal/github"
+	"github.com/storyloop/storyloop/runner"
+	"github.com/storyloop/storyloop/templates"
+)
+
+// Setup is a first run's way to create the App through GitHub's manifest flow.
+type Setup struct {
+	// Key opens the setup page. It is printed in place of the admin token,
+	// since it is worth nothing once the App exists.
+	Key   string
+	start func(config.Credentials) error
+
+	mu    sync.Mutex
+	state string // empty once the App exists
+}
+
+// NewSetup returns a setup that calls start with the new App's credentials.
+func NewSetup(start func(config.Credentials) error) *Setup {
+	return &Setup{Key: rand.Text(), start: start, state: rand.Text()}
+}
+
+// pending returns the state that GitHub must send back; "" if there is no setup to do.
+func (s *Setup) pending() string {
+	if s == nil {
+		return ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state
+}
+
+// redeem runs create if state is the one given out. A state works once,
+// whether or not create succeeds.
+func (s *Setup) redeem(state string, create func() error) (known bool, err error) {
+	if s == nil {
+		return false, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.state == "" || !same(state, s.state) {
+		return false, nil
+	}
+	s.state = ""
+	if err = create(); err != nil {
+		s.state = rand.Text()
+	}
+	return true, err
+}
+
+var organisationName = regexp.MustCompile(`^[\w-]{1,39}$`)
+
+func (a *Admin) setupPage(w http.ResponseWriter, r *http.Request) {
+	state := a.Setup.pending()
+	if state == "" {
+		http.Redirect(w, r, "/setup/done", http.StatusSeeOther)
+		return
+	}
+	if !same(r.URL.Query().Get("key"), a.Setup.Key) {
+		templates.Problem(w, http.StatusUnauthorized, "Open the setup link that storyloop printed when it started.")
+		return
+	}
+	view := templates.Setup{Key: a.Setup.Key, Organisation: strings.TrimSpace(r.URL.Query().Get("org")), Webhooks: a.Config.PublicURL != ""}
+	view.Action = github.WebURL(a.Config.GitHub.APIURL)
+	if view.Organisation != "" {
+		if !organisationName.MatchString(view.Organisation) {
+			templates.Problem(w, http.StatusBadRequest, "Give the organisation's name as it stands in its address on GitHub.")
+			return
+		}
+		view.Action += "/organizations/" + view.Organisation
+	}
+	view.Action += "/settings/apps/new?state=" + state
+	self := "http://" + r.Host
+	if isHTTPS(r) {
+		self = "https://" + r.Host
+	}
+	view.Manifest = github.NewManifest(a.Config.PublicURL, self+"/setup/callback", self+"/setup/done").JSON()
+	templates.SetupPage(w, view)
+}
+
+func (a *Admin) setupCallback(w http.ResponseWriter, r *http.Request) {
+	var app github.NewCredentials
+	known, err := a.Setup.redeem(r.URL.Query().Get("state"), func() (err error) {
+		// GitHub gives the key once, so a closed tab must not cut this short.
+		if app, err = github.ConvertManifest(context.WithoutCancel(r.Context()), a.Config.GitHub.APIURL, r.URL.Query().Get("code")); err != nil {
+			return err
+		}
+		creds := config.Credentials{AppID: app.ID, PrivateKey: app.PEM, WebhookSecret: app.WebhookSecret}
+		if err := a.Config.SaveCredentials(creds); err != nil {
+			return err
+		}
+		return a.Setup.start(creds)
+	})
+	switch {
+	case !known:
+		templates.Problem(w, http.StatusForbidden, "This link was not issued by this setup, or has been used. Open the setup link again.")
+	case err != nil:
+		a.Log.Error().Err(err).Msg("setup failed")
+		templates.Problem(w, http.StatusBadGateway, "The App's credentials could not be fetched and stored ("+err.Error()+"). Open the setup link again.")
+	default:
+		a.signIn(w, r)
+		install, _ := url.JoinPath(app.HTMLURL, "installations/new")
+		http.Redirect(w, r, install, http.StatusSeeOther)
+	}
+}
+
+// setupDone is where GitHub sends a person who has installed the App.
+func (a *Admin) setupDone(w http.ResponseWriter, r *http.Request) {
+	// Without webhooks, the labels would otherwise wait for the next poll.
+	if err := a.Store.Schedule(r.Context(), runner.PollAll()); err != nil {
+		a.Log.Warn().Err(err).Msg("scheduling a poll")
+	}
+	templates.SetupDonePage(w, a.Config.Label)
+}

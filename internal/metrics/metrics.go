@@ -1,0 +1,97 @@
+// Package metrics is what the service tells Prometheus.
+package metrics
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/store"
+)
+
+// Metrics counts what this machine does, and reads the queue from the database.
+type Metrics struct {
+	*prometheus.Registry
+	phases    *prometheus.HistogramVec
+	outcomes  *prometheus.CounterVec
+	tokens    prometheus.Counter
+	rateLimit *prometheus.GaugeVec
+}
+
+// New registers every metric.
+func New(db *store.Store) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(backlog{db}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(registry)
+	return &Metrics{
+		Registry: registry,
+		phases: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "storyloop_phase_duration_seconds", Help: "How long each step of a story took.", Buckets: prometheus.ExponentialBuckets(1, 3, 9),
+		}, []string{"phase"}),
+		outcomes: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "storyloop_outcomes_total", Help: "Times that a story came to rest in a state.",
+		}, []string{"state"}),
+		tokens: add.NewCounter(prometheus.CounterOpts{Name: "storyloop_tokens_total", Help: "Weighted tokens spent."}),
+		rateLimit: add.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "storyloop_github_rate_limit_remaining", Help: "Calls left in the hour, as GitHub last said.",
+		}, []string{"installation"}),
+	}
+}
+
+// Step counts a finished step.
+func (m *Metrics) Step(s engine.Step) {
+	m.phases.WithLabelValues(string(s.Phase)).Observe(s.Duration().Seconds())
+}
+
+// Entered counts a story's arrival in a state, if that is an outcome.
+func (m *Metrics) Entered(state engine.State) {
+	if state != engine.Queued && state != engine.Running && state != engine.Waiting {
+		m.outcomes.WithLabelValues(string(state)).Inc()
+	}
+}
+
+// Spent counts tokens.
+func (m *Metrics) Spent(s engine.Spend) { m.tokens.Add(float64(max(s.Tokens(), 0))) }
+
+// RateLimit notes what is left of an installation's allowance.
+func (m *Metrics) RateLimit(installation int64, remaining int) {
+	m.rateLimit.WithLabelValues(strconv.FormatInt(installation, 10)).Set(float64(remaining))
+}
+
+// backlog reads its figures from the database at each scrape.
+type backlog struct{ db *store.Store }
+
+var (
+	stories = prometheus.NewDesc("storyloop_stories", "Stories in each state, on all machines.", []string{"state"}, nil)
+	depth   = prometheus.NewDesc("storyloop_queue_depth", "Tasks that wait for a worker, on all machines.", []string{"kind"}, nil)
+)
+
+func (backlog) Describe(out chan<- *prometheus.Desc) {
+	out <- stories
+	out <- depth
+}
+
+func (b backlog) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	gauge := func(desc *prometheus.Desc, label string, n int, err error) {
+		if err != nil {
+			out <- prometheus.NewInvalidMetric(desc, err)
+			return
+		}
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), label)
+	}
+	counts, err := b.db.Counts(ctx)
+	for _, state := range engine.States() {
+		gauge(stories, string(state), counts[state], err)
+	}
+	for _, kind := range []store.Kind{store.StoryTask, store.SyncTask, store.OutboxTask, store.PollTask} {
+		n, err := b.db.Due(ctx, kind)
+		gauge(depth, string(kind), n, err)
+	}
+}

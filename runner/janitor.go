@@ -1,0 +1,59 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/storyloop/storyloop/internal/store"
+)
+
+// LogPath is where this machine keeps a story's transcript or check output.
+func (r *Runner) LogPath(story int64, name string) string {
+	return filepath.Join(r.Config.DataDir, "logs", strconv.FormatInt(story, 10), filepath.Base(name))
+}
+
+// keepTidy deletes what has outlived the retention, until ctx ends.
+func (r *Runner) keepTidy(ctx context.Context) {
+	tidy := func() {
+		before := time.Now().Add(-r.Config.Retention.Duration)
+		err := errors.Join(r.tidyWorkspaces(ctx, before), r.tidyLogs(ctx, before), r.Store.Prune(ctx, before))
+		if err != nil && ctx.Err() == nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("cleaning up failed")
+		}
+	}
+	tidy()
+	every(ctx, min(r.Config.Retention.Duration, time.Hour), tidy)
+}
+
+// tidyWorkspaces goes by a shorter age, since a checkpoint can rebuild any
+// workspace but one that holds unsaved work.
+func (r *Runner) tidyWorkspaces(ctx context.Context, before time.Time) error {
+	idle := time.Now().Add(-min(r.Config.Retention.Duration, 3*24*time.Hour))
+	return r.Disk.Tidy(before, func(id int64, used time.Time) bool {
+		s, err := r.Store.Story(ctx, id)
+		if err != nil {
+			return errors.Is(err, store.ErrNotFound)
+		}
+		return s.Merged || used.Before(idle) && s.Session == nil && !s.Work.Unsaved
+	})
+}
+
+// tidyLogs deletes the logs of stories that ended before the given time.
+func (r *Runner) tidyLogs(ctx context.Context, before time.Time) error {
+	dirs, _ := filepath.Glob(filepath.Join(r.Config.DataDir, "logs", "*"))
+	for _, dir := range dirs {
+		id, _ := strconv.ParseInt(filepath.Base(dir), 10, 64)
+		if s, err := r.Store.Summary(ctx, id); err == nil && s.State.Ended() && s.Updated.Before(before) {
+			if err := os.RemoveAll(dir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

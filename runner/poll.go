@@ -1,0 +1,147 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/github"
+	"github.com/storyloop/storyloop/internal/store"
+)
+
+// PollAll is the task that has every installation polled.
+func PollAll() store.Task { return store.Task{Kind: store.PollTask, Key: "all"} }
+
+// Poll is the task that polls one installation, so that its rate limit holds
+// up no other.
+func Poll(installation int64) store.Task {
+	return store.Task{Kind: store.PollTask, Key: strconv.FormatInt(installation, 10), Lane: installation}
+}
+
+func (r *Runner) runPoll(ctx context.Context, lease store.Lease) store.Next {
+	if lease.Task != PollAll() {
+		return retry(ctx, lease, r.pollInstallation(ctx, lease.Lane))
+	}
+	installations, err := r.app.Installations(ctx)
+	var tasks []store.Task
+	for _, installation := range installations {
+		if installation.SuspendedAt == nil {
+			tasks = append(tasks, Poll(installation.ID))
+		}
+	}
+	next := retry(ctx, lease, errors.Join(err, r.Store.Schedule(ctx, tasks...)))
+	if due := time.Now().Add(r.Config.PollInterval.Duration); next.At.IsZero() || due.Before(next.At) && !rateLimited(err) {
+		next.At = due
+	}
+	return next
+}
+
+func rateLimited(err error) bool {
+	notBefore, _ := github.Temporary(err)
+	return !notBefore.IsZero()
+}
+
+func (r *Runner) pollInstallation(ctx context.Context, installation int64) error {
+	repositories, err := r.app.Repositories(ctx, installation)
+	if err != nil {
+		return err
+	}
+	parked, err := r.Store.Parked(ctx)
+	if err != nil {
+		return err
+	}
+	for _, info := range repositories {
+		repo := store.Repo{ID: info.ID, Installation: installation, FullName: info.FullName}
+		err := r.enrol(ctx, repo, info.Archived, slices.Contains(parked, repo.ID))
+		if err == nil {
+			err = r.pollRepo(ctx, repo, info.Archived)
+		}
+		if rateLimited(err) || github.NoAccess(err) || ctx.Err() != nil {
+			return err
+		} else if err != nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Str("repo", repo.FullName).Msg("polling failed")
+		}
+	}
+	return nil
+}
+
+// enrol records a repository that the App can reach, and gives it the labels.
+func (r *Runner) enrol(ctx context.Context, repo store.Repo, archived, parked bool) error {
+	r.mu.Lock()
+	known := r.listed[repo.ID] == repo
+	r.mu.Unlock()
+	if known && !parked {
+		return nil
+	}
+	err := r.Store.Do(ctx, func(tx *store.Tx) error {
+		if err := tx.SaveRepo(repo); err != nil || archived {
+			return err
+		}
+		if err := tx.Enqueue(repo, 0, store.Effect{Key: "labels:" + r.Config.Label, Kind: store.MakeLabels}); err != nil || !parked {
+			return err
+		}
+		return tx.Unpark(repo)
+	})
+	if err == nil {
+		r.mu.Lock()
+		r.listed[repo.ID] = repo
+		r.mu.Unlock()
+	}
+	return err
+}
+
+// issueState changes whenever an issue's text, labels or comments do.
+type issueState struct {
+	updated  int64
+	comments int
+}
+
+func stateOf(issue github.Issue) issueState {
+	return issueState{issue.UpdatedAt.Unix(), issue.Comments}
+}
+
+// remember lets polling pass over an issue until it changes. GitHub's times
+// are whole seconds, so a fresh one may yet change without showing it.
+func (r *Runner) remember(issue github.Issue, readAt time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.synced, issue.ID)
+	if issue.Open() && issue.Has(r.Config.Label) && readAt.Sub(issue.UpdatedAt) > 3*time.Second {
+		r.synced[issue.ID] = stateOf(issue)
+	}
+}
+
+// pollRepo schedules a sync for every issue whose story may be behind it.
+func (r *Runner) pollRepo(ctx context.Context, repo store.Repo, archived bool) error {
+	var labelled []github.Issue
+	live, err := r.Store.Live(ctx, repo.ID)
+	if err == nil && !archived {
+		labelled, err = r.github(repo).Labelled(ctx, r.Config.Label)
+	}
+	if err != nil {
+		return err
+	}
+	var tasks []store.Task
+	listed := map[int]bool{}
+	r.mu.Lock()
+	for _, issue := range labelled {
+		if listed[issue.Number] = true; issue.PullRequest == nil && r.synced[issue.ID] != stateOf(issue) {
+			tasks = append(tasks, SyncIssue(repo.ID, issue.Number))
+		}
+	}
+	r.mu.Unlock()
+	for _, story := range live {
+		if !listed[story.Number] || watchesMore(story) {
+			tasks = append(tasks, SyncIssue(repo.ID, story.Number))
+		}
+	}
+	return r.Store.Schedule(ctx, tasks...)
+}
+
+// watchesMore reports whether a story depends on things that leave no trace on its issue.
+func watchesMore(story store.Summary) bool { return story.PR != 0 || story.State == engine.Waiting }

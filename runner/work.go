@@ -1,0 +1,278 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/storyloop/storyloop/internal/board"
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/github"
+	"github.com/storyloop/storyloop/internal/markdown"
+	"github.com/storyloop/storyloop/internal/spec"
+	"github.com/storyloop/storyloop/internal/store"
+	"github.com/storyloop/storyloop/internal/workspace"
+)
+
+// origin is the story's repository on GitHub, ready for calls and for git.
+type origin struct {
+	*github.Repo
+	info   github.Repository
+	remote workspace.Remote
+}
+
+func (j *job) origin(ctx context.Context) (origin, error) {
+	gh, info, err := j.locate(ctx, j.story.Repo)
+	if err != nil {
+		return origin{}, err
+	}
+	if info.Archived {
+		return origin{}, cmp.Or(j.decide(ctx, func(s *engine.Story) { s.Stop(archived) }), errInterrupted)
+	}
+	token, err := gh.GitToken(ctx)
+	return origin{gh, info, workspace.Remote{URL: info.CloneURL, Token: token}}, err
+}
+
+// restore brings the story's commits onto this machine from its checkpoint.
+func (j *job) restore(ctx context.Context) error {
+	w := j.story.Work
+	if j.restored || w.Head == "" || j.ws.Has(ctx, w.Head, w.Baseline) {
+		j.restored = true
+		return nil
+	}
+	from, err := j.origin(ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.ws.FetchCommit(ctx, from.remote, w.Baseline); err != nil {
+		return err
+	}
+	bundle, err := j.Store.Bundle(ctx, j.story.ID)
+	if err == nil && len(bundle) > 0 {
+		_, err = j.ws.Unbundle(ctx, bytes.NewReader(bundle))
+	}
+	j.restored = err == nil
+	return err
+}
+
+// checkpoint stores new work, and the change that goes with it, in one step.
+func (j *job) checkpoint(ctx context.Context, w engine.Work, fn change) (err error) {
+	var bundle []byte
+	if old := j.story.Work; w.Head != old.Head || w.Baseline != old.Baseline {
+		if bundle, err = j.ws.Bundle(ctx, w.Head, w.Baseline); err != nil {
+			return err
+		}
+	}
+	return j.commit(ctx, func(tx *store.Tx, s *store.Story) error {
+		if bundle != nil {
+			if err := tx.SaveBundle(s.ID, bundle); err != nil {
+				return err
+			}
+		}
+		s.Work = w
+		return fn(tx, s)
+	})
+}
+
+// only makes a change of a decision that stores nothing else.
+func only(fn func(*engine.Story)) change {
+	return func(_ *store.Tx, s *store.Story) error {
+		fn(&s.Story)
+		return nil
+	}
+}
+
+// parents are those of the next commit on the story's branch.
+func (j *job) parents(ctx context.Context, w engine.Work) ([]string, error) {
+	onto := cmp.Or(w.Tip, w.Baseline)
+	if merged, err := j.ws.Contains(ctx, onto, w.Baseline); err != nil || merged {
+		return []string{onto}, err
+	}
+	return []string{onto, w.Baseline}, nil
+}
+
+func (j *job) message() string {
+	s := j.story
+	subject := markdown.Title(s.Issue.Title, 72)
+	if s.Round != nil {
+		subject = markdown.Title("Revise: "+s.Issue.Title, 72)
+	}
+	return fmt.Sprintf("%s\n\nFor #%d.\n", j.Secrets.String(subject), s.Issue.Number)
+}
+
+// record makes tree the story's work: one commit on top of its branch, or
+// none if the branch has that tree already.
+func (j *job) record(ctx context.Context, w engine.Work, tree string) (engine.Work, error) {
+	parents, err := j.parents(ctx, w)
+	if err != nil {
+		return w, err
+	}
+	below, err := j.ws.Tree(ctx, parents[0])
+	if err != nil {
+		return w, err
+	}
+	w.Head, w.Tree = parents[0], tree
+	if len(parents) > 1 || below != tree {
+		w.Head, err = j.newCommit(ctx, tree, parents)
+	}
+	return w, err
+}
+
+func (j *job) newCommit(ctx context.Context, tree string, parents []string) (string, error) {
+	app, err := j.app.Info(ctx)
+	if err != nil {
+		return "", err
+	}
+	web, err := url.Parse(github.WebURL(j.Config.GitHub.APIURL))
+	if err != nil {
+		return "", err
+	}
+	return j.ws.Commit(ctx, tree, parents, j.message(), workspace.Author{Name: app.Login(), Email: app.Login() + "@users.noreply." + web.Hostname()})
+}
+
+// catchUp takes in what people have pushed to the story's branch.
+func (j *job) catchUp(ctx context.Context, w engine.Work, tip, base string) (engine.Work, error) {
+	if tip == "" || tip == w.Tip || tip == w.Head {
+		return w, nil
+	}
+	shared, err := j.ws.MergeBase(ctx, tip, base)
+	if err != nil {
+		return w, err
+	}
+	var tree string
+	if w.Head == w.Tip && shared != "" {
+		// We have nothing unpushed, so the branch is right even if it was rewritten.
+		w.Baseline = shared
+		tree, err = j.ws.Tree(ctx, tip)
+	} else {
+		if newer, _ := j.ws.Contains(ctx, shared, w.Baseline); newer {
+			w.Baseline = shared // they merged the base in
+		}
+		var conflicts []string
+		tree, conflicts, err = j.merge(ctx, w.Head, tip)
+		w.Conflicts = slices.Concat(w.Conflicts, conflicts)
+	}
+	if err != nil {
+		return w, err
+	}
+	w.Tip = tip
+	return j.record(ctx, w, tree)
+}
+
+// mergeBase merges the base branch into the work. Unless it must, it does
+// nothing where that would conflict.
+func (j *job) mergeBase(ctx context.Context, w engine.Work, base string, must bool) (engine.Work, error) {
+	if base == w.Baseline || len(w.Conflicts) > 0 {
+		return w, nil
+	}
+	tree, conflicts, err := j.merge(ctx, w.Head, base)
+	if err != nil || len(conflicts) > 0 && !must {
+		return w, err
+	}
+	w.Baseline, w.Conflicts = base, conflicts
+	return j.record(ctx, w, tree)
+}
+
+// merge merges two commits, and settles a conflict in the board's rows itself.
+func (j *job) merge(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
+	path := j.story.Project.Board
+	if tree, conflicts, err = j.ws.Merge(ctx, ours, theirs); err != nil || !slices.Contains(conflicts, path) {
+		return tree, conflicts, err
+	}
+	ancestor, err := j.ws.MergeBase(ctx, ours, theirs)
+	if err != nil {
+		return "", nil, err
+	}
+	var sides [3][]byte
+	for i, commit := range []string{ancestor, ours, theirs} {
+		if sides[i], err = j.ws.ReadFile(ctx, commit, path); err != nil {
+			return tree, conflicts, nil // one side has no board, which is for the agent to settle
+		}
+	}
+	settled, ok := board.Merge(sides[0], sides[1], sides[2])
+	if !ok {
+		return tree, conflicts, nil
+	}
+	tree, err = j.ws.Edit(ctx, tree, path, settled)
+	return tree, slices.DeleteFunc(conflicts, func(p string) bool { return p == path }), err
+}
+
+// row reads the story's status on the board in a tree; "" if it cannot.
+func (j *job) row(ctx context.Context, tree string) board.Status {
+	p := j.story.Project
+	if p.Row == "" {
+		return ""
+	}
+	data, err := j.ws.ReadFile(ctx, tree, p.Board)
+	if err != nil {
+		return ""
+	}
+	rows, err := board.Parse(data)
+	if err != nil {
+		return ""
+	}
+	status, _ := rows.Status(p.Row)
+	return status
+}
+
+// markRow advances the story's row. After a sign-off it also sets a committed
+// spec to done, so that the two agree.
+func (j *job) markRow(ctx context.Context) error {
+	s := j.story
+	w, tree := s.Work, s.Work.Tree
+	data, err := j.ws.ReadFile(ctx, tree, s.Project.Board)
+	if err == nil {
+		data, err = board.Advance(data, s.Project.Row, s.Mark)
+	}
+	if err != nil && s.Report.SignedOffBy == "" {
+		return &halt{Cause: engine.Question, Reason: "The story's row on the board cannot be advanced.", Words: fmt.Sprintf(
+			"The row for %s cannot be advanced, because the work so far left %s like this: %s",
+			markdown.Span(s.Project.Row), markdown.Span(s.Project.Board), markdown.Inline(err.Error()))}
+	}
+	if err == nil {
+		if tree, err = j.ws.Edit(ctx, tree, s.Project.Board, data); err != nil {
+			return err
+		}
+	}
+	if text, err := j.ws.ReadFile(ctx, tree, w.Spec); err == nil && s.Report.SignedOffBy != "" {
+		if text, err = spec.SetStatus(text, spec.Done); err == nil {
+			if tree, err = j.ws.Edit(ctx, tree, w.Spec, text); err != nil {
+				return err
+			}
+		}
+	}
+	if tree != w.Tree {
+		if w, err = j.record(ctx, w, tree); err != nil {
+			return err
+		}
+	}
+	got := j.row(ctx, tree)
+	return j.checkpoint(ctx, w, only(func(s *engine.Story) { s.Marked(got) }))
+}
+
+// restorePatch puts back the change that BMAD set aside at an intent gap.
+func (j *job) restorePatch(ctx context.Context) error {
+	s := j.story
+	patch, err := j.Store.File(ctx, s.ID, s.Patch)
+	if err != nil {
+		return err
+	}
+	tree, err := j.ws.Apply(ctx, s.Work.Tree, patch, s.Work.Spec, s.Project.Board)
+	if errors.Is(err, workspace.ErrPatch) {
+		return j.decide(ctx, func(s *engine.Story) { s.PatchFailed(err.Error()) })
+	} else if err != nil {
+		return err
+	}
+	w, err := j.record(ctx, s.Work, tree)
+	if err != nil {
+		return err
+	}
+	return j.checkpoint(ctx, w, only(func(s *engine.Story) {
+		s.Record(engine.Entry{Kind: "patch-restored", Path: s.Patch})
+		s.Patch = ""
+	}))
+}

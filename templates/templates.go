@@ -1,0 +1,77 @@
+// Package templates holds every word that storyloop writes to a person or an
+// agent: comments/ for GitHub, prompts/ for agents, pages/ for the browser.
+//
+// Text that comes from an agent, a check or a user always passes through one
+// of safe, inline, span, cell or output, so that it stays text.
+package templates
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/markdown"
+)
+
+//go:embed comments prompts
+var files embed.FS
+
+var texts = template.Must(template.New("").Funcs(template.FuncMap{
+	// The numbers are the most bytes of each that one place may take.
+	"safe":     func(most int, s string) string { return markdown.Cut(markdown.Safe(markdown.Head(s, 4*most)), most) },
+	"output":   func(most int, lang, s string) string { return markdown.Block(lang, markdown.Tail(s, most)) },
+	"verbatim": func(s string) string { return markdown.Block("text", s) },
+	"inline":   func(s string) string { return markdown.Inline(markdown.Head(s, 1000)) },
+	"span":     func(s string) string { return markdown.Span(markdown.Head(s, 1000)) },
+	"cell":     func(s string) string { return markdown.Cell(markdown.Head(s, 500)) },
+	"quote":    markdown.Quote,
+	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
+	"duration": Duration,
+	"tokens":   Tokens,
+	"plural":   plural,
+}).ParseFS(files, "comments/*.md", "prompts/*.md"))
+
+// render fills in a template. The views are fixed types and golden files cover
+// every template, so a failure is a bug.
+func render[View any](name string, view View) string {
+	var out strings.Builder
+	if err := texts.ExecuteTemplate(&out, name, view); err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(out.String())
+}
+
+// Duration writes a length of time for people: 4s, 2m 05s, 1h 10m.
+func Duration(d time.Duration) string {
+	switch seconds := int(d.Round(time.Second).Seconds()); {
+	case d < time.Second:
+		return "<1s"
+	case seconds < 60:
+		return fmt.Sprintf("%ds", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%dm %02ds", seconds/60, seconds%60)
+	default:
+		return fmt.Sprintf("%dh %02dm", seconds/3600, seconds%3600/60)
+	}
+}
+
+// Tokens writes a count for people: 950, 12.4k, 1.25M.
+func Tokens(n int64) string {
+	switch {
+	case n < 1000:
+		return fmt.Sprint(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	default:
+		return fmt.Sprintf("%.2fM", float64(n)/1e6)
+	}
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,182 @@
+// Package doctor checks all that a story needs, before the first one needs it,
+// and gives the remedy for whatever is wrong. It changes nothing.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/storyloop/storyloop/internal/agent"
+	"github.com/storyloop/storyloop/internal/config"
+	"github.com/storyloop/storyloop/internal/redact"
+	"github.com/storyloop/storyloop/internal/sandbox"
+	"github.com/storyloop/storyloop/internal/store"
+)
+
+// Level says how a check came out.
+type Level string
+
+// The levels. Only a Failure keeps stories from working.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Failure Level = "failure"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Name           string
+	Level          Level
+	Detail, Remedy string
+}
+
+// Doctor looks at one service.
+type Doctor struct {
+	Config  config.Config
+	Sandbox *sandbox.Sandbox
+	Agents  map[string]*agent.Agent
+	Secrets *redact.Secrets
+}
+
+// Checkup runs every check.
+func (d Doctor) Checkup(ctx context.Context) []Finding {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	findings := []Finding{{Name: "config", Level: OK, Detail: cmp.Or(d.Config.File, "defaults and STORYLOOP_* variables")}, d.dataDir(), d.database(ctx)}
+	findings = append(findings, d.github(ctx)...)
+	findings = append(findings, git(ctx))
+	findings = append(findings, d.sandbox(ctx)...)
+	sandboxed := findings[len(findings)-1].Level != Failure
+	for _, name := range slices.Sorted(maps.Keys(d.Agents)) {
+		findings = append(findings, d.agent(ctx, name, sandboxed))
+	}
+	for i, f := range findings {
+		findings[i].Detail = d.Secrets.String(f.Detail)
+	}
+	return findings
+}
+
+func (d Doctor) dataDir() Finding {
+	const name, low = "data directory", 1 << 30
+	dir := d.Config.DataDir
+	for _, err := os.Stat(dir); os.IsNotExist(err); _, err = os.Stat(dir) {
+		dir = filepath.Dir(dir) // serve will make it here
+	}
+	var disk unix.Statfs_t
+	if err := cmp.Or(unix.Access(dir+"/.", unix.W_OK|unix.X_OK), unix.Statfs(dir, &disk)); err != nil {
+		return Finding{name, Failure, fmt.Sprintf("%s: %v", dir, err), "Set data_dir to a folder that this user can write."}
+	}
+	free := disk.Bavail * uint64(disk.Bsize)
+	detail := fmt.Sprintf("%s, %.1f GB free", d.Config.DataDir, float64(free)/1e9)
+	if free < low {
+		return Finding{name, Warning, detail, "Free some space. Each story needs two checkouts and its package caches."}
+	}
+	return Finding{name, OK, detail, ""}
+}
+
+func (d Doctor) database(ctx context.Context) Finding {
+	kind, remedy := "SQLite", "Check that this user can read and write storyloop.db in the data directory, or restore it from a backup."
+	if d.Config.DatabaseURL != "" {
+		kind, remedy = "PostgreSQL", "Check database_url, and that the server is running and the database exists."
+	}
+	used, err := store.Probe(ctx, store.Options{Dir: d.Config.DataDir, URL: d.Config.DatabaseURL})
+	if err != nil {
+		return Finding{"database", Failure, err.Error(), remedy}
+	}
+	if !used {
+		kind += ", to be set up at the first start"
+	}
+	return Finding{"database", OK, kind, ""}
+}
+
+// git must be new enough for merge-tree --write-tree.
+func git(ctx context.Context) Finding {
+	const remedy = "Install git 2.38 or later."
+	out, err := exec.CommandContext(ctx, "git", "version").Output()
+	if err != nil {
+		return Finding{"git", Failure, err.Error(), remedy}
+	}
+	var major, minor int
+	version := strings.TrimSpace(string(out))
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err != nil || major*1000+minor < 2038 {
+		return Finding{"git", Failure, version, remedy}
+	}
+	return Finding{"git", OK, version, ""}
+}
+
+func (d Doctor) sandbox(ctx context.Context) []Finding {
+	if d.Config.Sandbox.Mode == "none" {
+		return []Finding{{"sandbox", Warning, "off: agents can read the service's keys and reach the network", `Set sandbox.mode = "bwrap".`}}
+	}
+	err := d.Sandbox.Check(ctx)
+	if broken, ok := errors.AsType[*sandbox.Unavailable](err); ok {
+		return []Finding{{"sandbox", Failure, broken.Cause, broken.Remedy}}
+	} else if err != nil {
+		return []Finding{{"sandbox", Failure, err.Error(), "Check that bubblewrap runs: bwrap --unshare-all --ro-bind / / true"}}
+	}
+	limits := Finding{Name: "sandbox limits", Level: OK}
+	var enforced bool
+	if enforced, limits.Detail = d.Sandbox.Limits(); !enforced {
+		limits.Level, limits.Remedy = Warning, "Give the service a cgroup of its own, as Delegate=yes does in a systemd unit."
+	}
+	return []Finding{{"sandbox", OK, "bubblewrap starts", ""}, limits}
+}
+
+// agent checks an agent's program and key. The CLIs that exist without being
+// declared may be missing until a policy names them.
+func (d Doctor) agent(ctx context.Context, name string, sandboxed bool) Finding {
+	settings := d.Config.Agents[name]
+	f := Finding{Name: "agent " + name, Level: Failure}
+	if name == d.Config.DefaultAgent {
+		f.Name += " (default)"
+	} else if name == settings.Kind {
+		f.Level = Warning
+	}
+	if err := d.Agents[name].Ready(); err != nil {
+		f.Detail, f.Remedy = "cannot run", err.Error()
+		if f.Level == Warning {
+			f.Detail = "not set up, which matters only if a policy names it"
+		}
+		return f
+	}
+	program, _ := d.Sandbox.LookPath(settings.Command[0]) // Ready has found it
+	if settings.Kind == "command" || !sandboxed {
+		return Finding{f.Name, OK, program, ""}
+	}
+	version, err := d.version(ctx, append([]string{program}, settings.Command[1:]...))
+	if err != nil {
+		f.Detail, f.Remedy = "does not start in the sandbox: "+err.Error(), "Add the folders that it is installed in to sandbox.read_only."
+		return f
+	}
+	return Finding{f.Name, OK, version + "; a key is set, but has not been tried", ""}
+}
+
+func (d Doctor) version(ctx context.Context, command []string) (string, error) {
+	dir, err := os.MkdirTemp("", "storyloop-doctor-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = sandbox.RemoveAll(dir) }()
+	if err := d.Sandbox.Mkdir(dir); err != nil {
+		return "", err
+	}
+	var stdout, stderr strings.Builder
+	exit, err := d.Sandbox.Run(ctx, sandbox.Command{
+		Args: append(command, "--version"), Dir: sandbox.Mount{Name: "checkout", Host: dir, Writable: true}, Stdout: &stdout, Stderr: &stderr,
+	})
+	if err == nil && exit != 0 {
+		err = fmt.Errorf("exit code %d: %.300s", exit, strings.TrimSpace(stderr.String()))
+	}
+	return fmt.Sprintf("%.80s", strings.TrimSpace(stdout.String())), err
+}

@@ -1,0 +1,33 @@
+package config
+
+import (
+	"encoding/json"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTheReferenceListsEveryKeyWithItsDefault(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documented := regexp.MustCompile("(?m)^\\| `[\\w.]+` \\| `[^`]*` \\|").FindAllString(string(page), -1)
+	c := Default()
+	c.Agents = map[string]Agent{"NAME": {}}
+	var want []string
+	err = walk(reflect.ValueOf(&c).Elem(), "", func(key string, v reflect.Value) error {
+		if d, ok := reflect.TypeAssert[Duration](v); ok {
+			v = reflect.ValueOf(d.String())
+		}
+		value, err := json.Marshal(v.Interface())
+		want = append(want, "| `"+key+"` | `"+strings.Replace(string(value), "null", "[]", 1)+"` |")
+		return err
+	})
+	if err != nil || !slices.Equal(documented, want) {
+		t.Errorf("the table in docs/configuration.md should start its rows with (%v):\n%s", err, strings.Join(want, "\n"))
+	}
+}

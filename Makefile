@@ -4,7 +4,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 WITH_TOOLS = PATH="$(CURDIR)/bin:$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node/node_modules/.bin:$$PATH"
 
-.PHONY: build tools run test race lint demo bench dist
+.PHONY: build tools run doctor test race lint demo bench dist
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/storyloop ./cmd/storyloop
@@ -15,6 +15,10 @@ tools:
 run: build
 	@.ci/tools service
 	@$(WITH_TOOLS) exec bin/storyloop serve $(ARGS)
+
+doctor: build
+	@.ci/tools service
+	@$(WITH_TOOLS) exec bin/storyloop doctor $(ARGS)
 
 test:
 	@.ci/tools test
@@ -32,7 +36,7 @@ lint:
 demo: build
 	@.ci/tools demo
 	go build -o bin/storyloop-demo ./cmd/storyloop-demo
-	@$(WITH_TOOLS) exec bin/storyloop-demo $(ARGS)
+	@exec bin/storyloop-demo $(ARGS)
 
 bench: build
 	@.ci/tools demo bench

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/githubtest"
+)
+
+//go:embed page.html page.css page.js
+var assets embed.FS
+
+var pageTemplate = template.Must(template.ParseFS(assets, "page.html"))
+
+// site shows the stand-in's issues and pull requests at GitHub's paths. Its
+// visitor is the maintainer.
+type site struct {
+	repo      *githubtest.Repo
+	githubURL string
+	dashboard string
+}
+
+// page is what page.html shows: an issue, a pull request or a branch.
+type page struct {
+	Repo, Dashboard, Path string
+	Tabs                  []tab
+	Title, Hint           string
+	Labels                []string
+	Posts                 []post
+	Diff                  []diffLine
+	Issue, Labelled       bool
+}
+
+type tab struct{ Name, Path string }
+
+type post struct {
+	Author string
+	Body   template.HTML
+}
+
+type diffLine struct{ Class, Text string }
+
+func (s *site) routes(host string) http.Handler {
+	mux, root := http.NewServeMux(), "/"+s.repo.FullName()
+	mux.Handle("GET /{$}", http.RedirectHandler(root+"/issues/1", http.StatusFound))
+	mux.Handle("GET /page.css", http.FileServerFS(assets))
+	mux.Handle("GET /page.js", http.FileServerFS(assets))
+	mux.HandleFunc("GET "+root+"/issues/{number}", s.withIssue(s.showIssue))
+	mux.HandleFunc("POST "+root+"/issues/{number}", s.withIssue(act))
+	mux.HandleFunc("GET "+root+"/pull/{number}", s.showPull)
+	mux.HandleFunc("GET "+root+"/compare/{range...}", s.showBranch)
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The page holds the dashboard's token, so a name that another site
+		// has pointed at this machine must not reach it.
+		if r.Host != host && r.Host != strings.Replace(host, "127.0.0.1", "localhost", 1) {
+			http.Error(w, "Open http://"+host, http.StatusMisdirectedRequest)
+			return
+		}
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
+		mux.ServeHTTP(w, r)
+	}))
+}
+
+func (s *site) withIssue(handle func(http.ResponseWriter, *http.Request, *githubtest.Issue)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		for _, issue := range s.repo.Issues() {
+			if strconv.Itoa(issue.Number) == r.PathValue("number") {
+				handle(w, r, issue)
+				return
+			}
+		}
+		http.NotFound(w, r)
+	}
+}
+
+// maxReply is GitHub's limit on a comment, in characters.
+const maxReply = 65536
+
+// act does what one of the issue's buttons says.
+func act(w http.ResponseWriter, r *http.Request, issue *githubtest.Issue) {
+	switch do, reply := r.PostFormValue("do"), strings.TrimSpace(r.PostFormValue("reply")); {
+	case do == "label":
+		issue.Label(maintainer, label)
+	case do == "unlabel":
+		issue.Unlabel(maintainer, label)
+	case reply == "" || len([]rune(reply)) > maxReply:
+		http.Error(w, fmt.Sprintf("A reply has 1 to %d characters.", maxReply), http.StatusBadRequest)
+		return
+	default:
+		issue.Comment(maintainer, reply)
+	}
+	http.Redirect(w, r, r.URL.Path, http.StatusSeeOther)
+}
+
+func (s *site) showIssue(w http.ResponseWriter, r *http.Request, issue *githubtest.Issue) {
+	p := s.thread(issue)
+	p.Issue, p.Labelled = true, slices.Contains(p.Labels, label)
+	switch {
+	case !p.Labelled:
+		p.Hint = "Add the label, and storyloop takes this issue."
+	case slices.Contains(p.Labels, label+":waiting"):
+		p.Hint = "storyloop waits for your reply."
+	}
+	s.show(w, r, p)
+}
+
+func (s *site) showPull(w http.ResponseWriter, r *http.Request) {
+	for _, pull := range s.repo.Pulls() {
+		if strconv.Itoa(pull.Number) == r.PathValue("number") {
+			p := s.thread(pull.Issue)
+			p.Diff = diffLines(pull.Diff())
+			s.show(w, r, p)
+			return
+		}
+	}
+	http.NotFound(w, r)
+}
+
+func (s *site) showBranch(w http.ResponseWriter, r *http.Request) {
+	_, branch, _ := strings.Cut(r.PathValue("range"), "...")
+	diff, err := s.repo.TryGit("diff", "main...refs/heads/"+branch, "--")
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	s.show(w, r, page{Title: "Comparing main with " + branch, Diff: diffLines(diff)})
+}
+
+func (s *site) thread(issue *githubtest.Issue) page {
+	p := page{Title: fmt.Sprintf("%s #%d", issue.Title(), issue.Number), Labels: issue.Labels()}
+	for _, c := range slices.Insert(issue.Comments(), 0, githubtest.Comment{Author: issue.Author(), Body: issue.Body()}) {
+		// The stand-in has no pages of its own, so its links lead here.
+		p.Posts = append(p.Posts, post{c.Author, render(strings.ReplaceAll(c.Body, "]("+s.githubURL+"/", "](/"))})
+	}
+	return p
+}
+
+func (s *site) show(w http.ResponseWriter, r *http.Request, p page) {
+	p.Repo, p.Dashboard, p.Path = s.repo.FullName(), s.dashboard, r.URL.Path
+	for _, issue := range s.repo.Issues() {
+		p.Tabs = append(p.Tabs, tab{fmt.Sprint("Issue #", issue.Number), fmt.Sprintf("/%s/issues/%d", p.Repo, issue.Number)})
+	}
+	for _, pull := range s.repo.Pulls() {
+		p.Tabs = append(p.Tabs, tab{fmt.Sprint("Pull request #", pull.Number), fmt.Sprintf("/%s/pull/%d", p.Repo, pull.Number)})
+	}
+	_ = pageTemplate.Execute(w, p) // it fails only if the visitor has left
+}
+
+func diffLines(diff string) (lines []diffLine) {
+	for line := range strings.Lines(diff) {
+		class := map[byte]string{'+': "added", '-': "removed", ' ': "same"}[line[0]]
+		if class == "" || strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "--- ") {
+			class = "heading"
+		}
+		lines = append(lines, diffLine{class, line})
+	}
+	return lines
+}

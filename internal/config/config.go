@@ -226,8 +226,10 @@ func (c *Config) Secrets() []string {
 		secrets = append(secrets, a.APIKey)
 	}
 	if u, err := url.Parse(c.DatabaseURL); err == nil && u.User != nil {
-		// With its user, since a password alone may be an everyday word.
-		if _, ok := u.User.Password(); ok {
+		if password, ok := u.User.Password(); len(password) >= 16 {
+			secrets = append(secrets, password)
+		} else if ok {
+			// With its user, since a short password alone may be an everyday word.
 			secrets = append(secrets, u.User.String()+"@")
 		}
 	}

@@ -31,7 +31,7 @@ var serving = regexp.MustCompile(`"listen":"([^"]+)","admin_listen":"([^"]+)"`)
 func Serve(binary, configFile, dir string, env []string) (*Process, error) {
 	p := &Process{cmd: exec.Command(binary, "serve", "--config", configFile), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, env, p, p
-	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}, time.Second
+	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}, time.Second
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}

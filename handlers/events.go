@@ -3,6 +3,7 @@ package handlers
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -33,6 +34,9 @@ type payload struct {
 		Conclusion string
 		ExternalID string `json:"external_id"`
 	} `json:"check_run"`
+	CheckSuite struct {
+		Branch string `json:"head_branch"`
+	} `json:"check_suite"`
 	State string // of a commit status
 	Ref   string // of a push
 }
@@ -79,6 +83,7 @@ var routes = map[string]func(event) store.Task{
 	"pull_request_review_comment": event.words,
 	"pull_request":                event.story,
 	"check_run":                   event.checkRun,
+	"check_suite":                 event.checkSuite,
 	"status":                      func(e event) store.Task { return e.repoIf(github.Check{Conclusion: e.State}.Failed()) },
 	"push":                        event.push,
 	"repository":                  event.installation,
@@ -125,6 +130,17 @@ func (e event) checkRun() store.Task {
 		return task
 	}
 	return e.repoIf(github.Check{Conclusion: e.CheckRun.Conclusion}.Failed())
+}
+
+// checkSuite is "Re-run all checks", which GitHub sends to the suite's own App
+// with no subscription.
+func (e event) checkSuite() store.Task {
+	var number int
+	if _, err := fmt.Sscanf(e.CheckSuite.Branch, "storyloop/issue-%d", &number); err != nil || e.Action != "rerequested" {
+		return store.Task{}
+	}
+	task, _ := runner.Rerun(e.Repo.ID, fmt.Sprintf("check:%d:", number), e.Sender.Login, e.GUID)
+	return task
 }
 
 // push may have put a pull request in conflict with its base.

@@ -10,22 +10,25 @@ import (
 	"github.com/storyloop/storyloop/internal/github"
 	"github.com/storyloop/storyloop/internal/markdown"
 	"github.com/storyloop/storyloop/internal/store"
+	"github.com/storyloop/storyloop/internal/workspace"
 	"github.com/storyloop/storyloop/templates"
 )
 
 // publish pushes the checked commit and opens or updates the pull request.
 // After a crash at any point it finds what it had done, and does the rest.
 func (j *job) publish(ctx context.Context) error {
-	if round := j.story.Round; round != nil && round.Unchanged && j.story.Pull.Number != 0 {
-		return j.answerOnly(ctx)
-	}
 	from, err := j.origin(ctx)
 	if err != nil {
 		return err
 	}
-	pull, err := j.findPull(ctx, from.Repo)
-	if err != nil {
-		return err
+	if j.story.Pull.Number != 0 {
+		// Nothing is pushed to a pull request that has ended.
+		if _, err := j.findPull(ctx, from.Repo); err != nil {
+			return err
+		}
+		if round := j.story.Round; round != nil && round.AnswersOnly() {
+			return j.answerOnly(ctx, from.Repo)
+		}
 	}
 	b, err := j.pull(ctx, from)
 	if err != nil {
@@ -36,6 +39,9 @@ func (j *job) publish(ctx context.Context) error {
 		if b.base == "" { // it was renamed
 			s.Phase, s.Then = engine.Prepare, engine.Publish
 			return
+		}
+		if s.Round != nil {
+			s.Round.Unchanged = false // whatever follows is published
 		}
 		ready = s.MayPublish()
 	})
@@ -55,10 +61,17 @@ func (j *job) publish(ctx context.Context) error {
 	if err := j.commit(ctx, j.withCheckRun(func(s *engine.Story) bool { s.Pushed(); return true })); err != nil {
 		return err
 	}
-	if j.story.Interrupted() {
-		return errInterrupted
+	return j.announce(ctx, from.Repo)
+}
+
+// announce describes the pushed work on its pull request, and ends the pass.
+func (j *job) announce(ctx context.Context, gh *github.Repo) error {
+	// Afresh, since people may have edited it during the push.
+	pull, err := j.findPull(ctx, gh)
+	if err != nil {
+		return err
 	}
-	published, err := j.writePull(ctx, from.Repo, pull)
+	published, err := j.writePull(ctx, gh, pull)
 	if github.Refused(err) && !strings.Contains(err.Error(), "already exists") { // the next try finds that one
 		return &halt{Cause: engine.Environment, Reason: "GitHub refused the pull request.", Evidence: err.Error()}
 	} else if err != nil {
@@ -68,7 +81,7 @@ func (j *job) publish(ctx context.Context) error {
 }
 
 // answerOnly ends a round that changed nothing, dropping its edits to the spec.
-func (j *job) answerOnly(ctx context.Context) error {
+func (j *job) answerOnly(ctx context.Context, gh *github.Repo) error {
 	w := j.story.Work
 	tree, err := j.ws.Tree(ctx, w.Tip)
 	if err != nil {
@@ -77,7 +90,30 @@ func (j *job) answerOnly(ctx context.Context) error {
 	if w, err = j.record(ctx, w, tree); err != nil {
 		return err
 	}
-	return j.checkpoint(ctx, w, j.published(j.story.Pull))
+	if err := j.checkpoint(ctx, w, only(func(*engine.Story) {})); err != nil {
+		return err
+	}
+	if j.story.Proven() {
+		return j.announce(ctx, gh)
+	}
+	// A person has pushed since the checks ran. The description stays with the commit that it names.
+	return j.commit(ctx, j.published(j.story.Pull))
+}
+
+// disown tells the pull request that a restart leaves behind. It goes by the
+// branch, so it must come before the story starts over.
+func (j *job) disown(ctx context.Context) error {
+	if j.story.Work.Head == "" {
+		return nil
+	}
+	pulls, err := j.github(j.story.Repo).OpenPulls(ctx, j.story.Branch())
+	if err != nil || len(pulls) == 0 {
+		return err
+	}
+	return j.commit(ctx, func(tx *store.Tx, s *store.Story) error {
+		number := pulls[0].Number
+		return enqueue(tx, s, comment(fmt.Sprint("restarted:", number), number, templates.Restarted(j.view(s))))
+	})
 }
 
 // findPull returns the story's pull request; its Number is zero if there is none.
@@ -96,37 +132,41 @@ func (j *job) findPull(ctx context.Context, gh *github.Repo) (github.Pull, error
 	return pull, errors.Join(errInterrupted, j.commit(ctx, func(tx *store.Tx, s *store.Story) error { return j.pullEnded(tx, s, pull) }))
 }
 
-// Our part of a pull request's body lies between these. The rest is people's.
-const (
-	bodyStart = "<!-- storyloop:start -->"
-	bodyEnd   = "<!-- storyloop:end -->"
-)
+// writtenFile keeps what we have written in the description, so that people's
+// edits to it can be told apart.
+const writtenFile = workspace.Ours + "/description-as-written"
 
 // writePull opens the pull request, or brings our part of it up to date.
 func (j *job) writePull(ctx context.Context, gh *github.Repo, pull github.Pull) (engine.Pull, error) {
-	const limit, leastRoom = 65_000, 2000
 	s := j.story
-	draft := len(s.Caveats()) > 0
-	before, after, ours := "", "", true
-	if pull.Number != 0 {
-		var rest string
-		before, rest, _ = strings.Cut(pull.Body, bodyStart)
-		end := strings.LastIndex(rest, bodyEnd)
-		if ours = end >= 0; ours {
-			after = rest[end+len(bodyEnd):]
-		}
-	} else if s.Project.PullTemplate != "" && s.Report.Description == "" {
-		after = "\n\n" + s.Project.PullTemplate // left for a person to fill in
+	written, err := j.Store.File(ctx, s.ID, writtenFile)
+	if err != nil {
+		return s.Pull, err
 	}
-	room := limit - len(before) - len(after)
-	body := before + bodyStart + "\n" + j.Secrets.String(templates.PullBody(j.view(s), max(room, leastRoom))) + "\n" + bodyEnd + after
+	d := description{body: pull.Body, written: string(written), template: s.Project.PullTemplate,
+		filled: s.Report.Description != "", first: s.Pull.Number == 0}
+	body, ours := d.update(func(room int) string { return j.Secrets.String(templates.PullBody(j.view(s), room)) })
+	// Until GitHub has answered, it may hold the old text or the new.
+	remember := func(text string) error {
+		return j.commit(ctx, func(tx *store.Tx, s *store.Story) error { return tx.SaveFile(s.ID, writtenFile, []byte(text)) })
+	}
+	if err := remember(d.written + "\n\n" + ours); err != nil {
+		return s.Pull, err
+	}
+	if j.story.Interrupted() {
+		return s.Pull, errInterrupted
+	}
+	draft := len(s.Caveats()) > 0
 	if pull.Number == 0 {
 		title := markdown.Title(j.Secrets.String(s.Issue.Title), 200)
 		made, err := gh.CreatePull(ctx, github.NewPull{Title: title, Body: body, Head: s.Branch(), Base: s.Work.Base, Draft: draft})
 		return engine.Pull{Number: made.Number, URL: made.HTMLURL, Draft: draft}, err
 	}
-	if ours && room >= leastRoom && body != pull.Body {
+	if body != pull.Body {
 		if err := gh.EditPull(ctx, pull.Number, body); err != nil {
+			return s.Pull, err
+		}
+		if err := remember(ours); err != nil {
 			return s.Pull, err
 		}
 	}
@@ -147,10 +187,9 @@ func (j *job) published(pull engine.Pull) change {
 			key := fmt.Sprintf("round:%d:%d", s.Issue.Number, round.Number)
 			for _, thread := range round.Threads() {
 				effects = append(effects, store.Effect{Key: fmt.Sprintf("%s:%d", key, thread), Kind: store.PostReply,
-					Number: pull.Number, Thread: thread, Body: templates.ThreadReply(j.view(s), thread)})
+					Number: round.PullOf(thread), Thread: thread, Body: templates.ThreadReply(j.view(s), thread)})
 			}
-			// Where threads hold all the feedback, their replies say it all.
-			if round.Has(engine.Instruction, engine.RedCI) || round.Pushed && round.Has(engine.Conflict) {
+			if round.NeedsReport() {
 				effects = append(effects, comment(key, pull.Number, templates.RoundEnd(j.view(s))))
 			}
 		}
@@ -164,12 +203,12 @@ func (j *job) published(pull engine.Pull) change {
 // evidence for the commit at the branch's tip.
 func (j *job) withCheckRun(decide func(*engine.Story) bool) change {
 	return func(tx *store.Tx, s *store.Story) error {
-		if !decide(&s.Story) {
+		if !decide(&s.Story) || s.Work.Head != s.Work.Tip { // the evidence is about Head
 			return nil
 		}
 		run := templates.Check(j.view(s))
 		return enqueue(tx, s, store.Effect{
-			Key:  fmt.Sprintf("check:%d:%s:%s:%d", s.Issue.Number, s.Work.Tip, run.Conclusion, s.Rounds),
+			Key:  fmt.Sprintf("check:%d:%s:%.12s", s.Issue.Number, s.Work.Tip, digest(fmt.Sprint(run, s.Rounds, s.Halts))),
 			Kind: store.PostCheck, Commit: s.Work.Tip, Conclusion: run.Conclusion, Title: run.Title, Body: run.Summary,
 		})
 	}

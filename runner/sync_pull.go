@@ -17,6 +17,7 @@ import (
 // pullLook is the story's pull request, and what is new on it.
 type pullLook struct {
 	github.Pull
+	watched  bool    // the story was idle, so conflicts and CI were looked for
 	people   []heard // from reviews
 	machines []heard // red CI and conflicts, which hold only for the head that was read
 }
@@ -24,8 +25,19 @@ type pullLook struct {
 // heard is an event on the pull request. One that starts nothing has no Kind.
 type heard struct {
 	engine.Feedback
-	key string
-	at  time.Time
+	key     string
+	at      time.Time
+	command engine.Command // given in place of feedback
+}
+
+// take makes a writer's words the event's feedback, unless they are a command.
+func (h *heard) take(f engine.Feedback) {
+	line, _ := markdown.Command(f.Text)
+	if command, known := engine.ParseCommand(line); known {
+		h.command, h.By = command, f.By
+	} else {
+		h.Feedback = f
+	}
 }
 
 func (l *look) readPull(ctx context.Context) error {
@@ -46,6 +58,7 @@ func (l *look) readPull(ctx context.Context) error {
 	if err := l.readReviews(ctx); err != nil || s.State() != engine.PROpen || s.Superseded(pull.Head.SHA) {
 		return err
 	}
+	l.pull.watched = true
 	if key := "conflict:" + pull.Head.SHA + pull.Base.SHA; pull.Mergeable != nil && !*pull.Mergeable {
 		l.pull.machines = append(l.pull.machines, heard{key: key, Feedback: engine.Feedback{Kind: engine.Conflict}})
 	}
@@ -87,8 +100,9 @@ func (l *look) readReview(ctx context.Context, review github.Review, own, all []
 		if review.State == "CHANGES_REQUESTED" && len(own) == 0 {
 			text = cmp.Or(text, "(Requested changes, without saying which.)")
 		}
-		if writer && counts && text != "" && (review.State == "CHANGES_REQUESTED" || len(own) > 0 || addressed) {
-			h.Feedback = engine.Feedback{Kind: engine.Instruction, By: review.User.Login, Text: text}
+		answers := askedBy(&l.story.Story, h.at) && l.forUs(text)
+		if writer && counts && markdown.OwnWords(text) && (review.State == "CHANGES_REQUESTED" || len(own) > 0 || addressed || answers) {
+			h.take(engine.Feedback{Kind: engine.Instruction, By: review.User.Login, Text: text})
 		}
 		l.pull.people = append(l.pull.people, h)
 	}
@@ -101,9 +115,9 @@ func (l *look) readReview(ctx context.Context, review github.Review, own, all []
 		if err != nil {
 			return err
 		}
-		if text := markdown.Visible(c.Body); writer && counts && l.forUs(text) {
-			h.Feedback = engine.Feedback{Kind: engine.Inline, By: c.User.Login, Text: text,
-				Thread: cmp.Or(c.InReplyTo, c.ID), Path: c.Path, Line: cmp.Or(c.Line, c.OriginalLine), Hunk: markdown.Tail(c.Hunk, 8<<10)}
+		if text := markdown.Visible(c.Body); writer && counts && markdown.OwnWords(text) && l.forUs(text) {
+			h.take(engine.Feedback{Kind: engine.Inline, By: c.User.Login, Text: text,
+				Thread: cmp.Or(c.InReplyTo, c.ID), Path: c.Path, Line: cmp.Or(c.Line, c.OriginalLine), Hunk: markdown.Tail(c.Hunk, 8<<10)})
 			if h.Earlier, err = l.earlier(ctx, c, all); err != nil {
 				return err
 			}
@@ -174,16 +188,32 @@ func (l *look) applyFeedback(s *engine.Story) {
 	var items []engine.Feedback
 	answer := false
 	for _, h := range events {
-		if s.First(h.key) && h.Kind != "" {
+		switch {
+		case !s.First(h.key):
+		case h.Kind != "":
 			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at)
+		case h.command != "" && (h.command != engine.Approve || askedBy(s, h.at)):
+			s.Obey(h.command, h.By)
 		}
 	}
 	switch {
-	case answer && s.Round != nil:
+	case answer && s.Asking() && s.Round != nil:
 		s.AnswerWith(items...)
 	case len(items) > 0:
 		s.Hear(items...)
 	}
+}
+
+// awaitMergeable has the pull request read again soon while GitHub is working
+// out whether it conflicts, since no webhook tells the result.
+func (l *look) awaitMergeable(tx *store.Tx, s *store.Story) error {
+	if l.pull == nil || !l.pull.watched {
+		return nil
+	}
+	if pause := s.LookAgain(l.pull.Mergeable != nil); pause > 0 {
+		return tx.Schedule(SyncIssue(s.Repo.ID, s.Issue.Number), s.Now.Add(pause))
+	}
+	return nil
 }
 
 // pullEnded ends a story whose pull request was merged or closed.

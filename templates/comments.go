@@ -135,6 +135,9 @@ func ThreadReply(s Story, thread int64) string {
 	}{s, cmp.Or(s.Round.Replies[strconv.FormatInt(thread, 10)], s.Round.Summary)})
 }
 
+// Restarted tells a pull request that its story has left it.
+func Restarted(s Story) string { return comment("restarted", s) }
+
 // Finding is the body of an issue for something that the review deferred.
 func Finding(s Story, f spec.Finding) string {
 	return comment("finding", struct {

@@ -3,7 +3,10 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 )
 
 // FeedbackKind says what a piece of feedback is.
@@ -22,6 +25,7 @@ const (
 type Feedback struct {
 	Kind     FeedbackKind
 	By, Text string // for red CI, the check's name and its evidence
+	On       int    // the pull request that it was left on
 	Thread   int64  // the first comment of an inline thread
 	Path     string
 	Line     int
@@ -37,7 +41,7 @@ type Round struct {
 	Merged    bool   // the base was merged in, so there is a commit to publish
 	Counted   bool   // charged to limits.max_pr_rounds, or exempt from it
 	Unchanged bool   // it ends with answers and no commit
-	Pushed    bool   // it added its commit
+	Pushed    bool   // it has put a commit on the branch
 	Summary   string
 	Replies   map[string]string // by thread
 }
@@ -58,6 +62,22 @@ func (r *Round) Threads() []int64 {
 	return threads
 }
 
+// PullOf returns the pull request that a thread is on. That is not the story's
+// if it was closed in mid-round and the story was continued.
+func (r *Round) PullOf(thread int64) int {
+	return r.Items[slices.IndexFunc(r.Items, func(f Feedback) bool { return f.Thread == thread })].On
+}
+
+// AnswersOnly reports whether the round can end without touching the branch.
+// It cannot once a question has pushed unfinished work there.
+func (r *Round) AnswersOnly() bool { return r.Unchanged && !r.Pushed }
+
+// NeedsReport reports whether the round's end calls for a comment. Where
+// threads hold all the feedback, their replies say it all.
+func (r *Round) NeedsReport() bool {
+	return r.Has(Instruction, RedCI) || r.Pushed && (r.Merged || !r.Has(Inline))
+}
+
 func (r *Round) answer(replies map[string]string) {
 	for thread, text := range replies {
 		if r.Replies == nil {
@@ -67,29 +87,65 @@ func (r *Round) answer(replies map[string]string) {
 	}
 }
 
-// Hear takes feedback. It starts a round if the story is idle, and otherwise
-// waits for the next one.
+// Hear takes feedback. It starts a round if the story is idle, joins one that
+// no worker has begun, and otherwise waits for the next.
 func (s *Story) Hear(items ...Feedback) {
+	items = s.placed(items)
+	if s.Round != nil && s.Round.From == "" && s.Halt == nil && s.State() == Queued {
+		s.addToRound(items)
+		return
+	}
 	s.Pending = append(s.Pending, items...)
 	s.nextRound()
 }
 
+func (s *Story) placed(items []Feedback) []Feedback {
+	items = slices.Clone(items)
+	for i := range items {
+		items[i].On = s.Pull.Number
+	}
+	return items
+}
+
 // AnswerWith takes a writer's review as the reply to a question in a round.
 func (s *Story) AnswerWith(items ...Feedback) {
-	s.Round.Items = append(s.Round.Items, items...)
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, item.Text)
+	}
+	s.Issue.Notes = append(s.Issue.Notes, Note{By: items[0].By, Text: strings.Join(texts, "\n\n"), Answers: s.Halt.Reason})
+	s.Round.Items, s.Round.Unchanged = append(s.Round.Items, s.placed(items)...), false
 	s.Record(Entry{Kind: "reply-received", By: items[0].By})
+	s.Mark = "" // the next finished session advances the row
 	s.rearm(Followup)
+}
+
+// Rerun takes a press of the check run's re-run button.
+func (s *Story) Rerun(by string) {
+	switch {
+	case s.State().NeedsPerson() && s.Phase == Verify:
+		s.Obey(Retry, by) // the failed checks are what it asks about
+	case s.Pull.Number != 0:
+		s.Hear(Feedback{Kind: Recheck, By: by})
+	}
 }
 
 func (s *Story) nextRound() {
 	if s.State() != PROpen || len(s.Pending) == 0 {
 		return
 	}
+	items := s.Pending
 	s.Rounds++
-	round := &Round{Number: s.Rounds, Items: s.Pending}
-	s.Round, s.Pending = round, nil
+	s.Round, s.Pending = &Round{Number: s.Rounds}, nil
 	s.Used = Used{Unasked: s.Used.Unasked, TokensBefore: s.Used.TokensBefore}
 	s.Phase, s.Then = Prepare, Verify
+	s.addToRound(items)
+	s.Record(Entry{Kind: "round-started", Reason: string(items[0].Kind), By: items[0].By})
+}
+
+func (s *Story) addToRound(items []Feedback) {
+	round := s.Round
+	round.Items = append(round.Items, items...)
 	if round.Has(Instruction, Inline, RedCI) {
 		s.Then = Followup
 	}
@@ -97,9 +153,28 @@ func (s *Story) nextRound() {
 		round.Counted, s.Used.Unasked = true, 0
 	}
 	if round.Has(Recheck) {
-		s.Proof = nil
+		// A review that was cut short is the other half of the evidence.
+		s.Proof, s.ReviewDue = nil, s.ReviewDue || s.Report.CutShort
 	}
-	s.Record(Entry{Kind: "round-started", Reason: string(round.Items[0].Kind), By: round.Items[0].By})
+}
+
+const unsure = "mergeable-unknown:"
+
+// LookAgain is told whether GitHub knows yet if the pull request can be merged.
+// While it does not, LookAgain gives a few growing pauses after which to ask
+// again, and then zero.
+func (s *Story) LookAgain(known bool) time.Duration {
+	const tries = 6
+	if known {
+		maps.DeleteFunc(s.Seen, func(event string, _ bool) bool { return strings.HasPrefix(event, unsure) })
+		return 0
+	}
+	for n := 1; n <= tries; n++ {
+		if s.First(fmt.Sprint(unsure, n)) {
+			return Backoff(n)
+		}
+	}
+	return 0
 }
 
 // countRound charges a round that nobody asked for, once it needs an agent.
@@ -112,26 +187,39 @@ func (s *Story) countRound() {
 		s.Used.Unasked++
 		return
 	}
-	halt := Halt{Cause: RoundsSpent, Reason: fmt.Sprintf("The pull request conflicts with its base after %d rounds that nobody asked for.", s.Used.Unasked)}
+	spent := fmt.Sprintf("%d rounds", s.Used.Unasked)
+	if s.Used.Unasked == 1 {
+		spent = "1 round"
+	}
+	halt := Halt{Cause: RoundsSpent, Reason: "The pull request conflicts with its base after " + spent + " that nobody asked for."}
 	if i := slices.IndexFunc(s.Round.Items, func(f Feedback) bool { return f.Kind == RedCI }); i >= 0 {
 		item := s.Round.Items[i]
-		halt.Reason, halt.Evidence = fmt.Sprintf("CI is still red after %d rounds: %q fails.", s.Used.Unasked, item.By), item.Text
+		halt.Reason, halt.Evidence = fmt.Sprintf("CI is still red after %s: %q fails.", spent, item.By), item.Text
 	}
 	s.Raise(halt)
 }
 
-// Pushed records that the story's branch on GitHub is now at Head.
+// Pushed records that the story's branch on GitHub is now at Head. It may be
+// told so twice.
 func (s *Story) Pushed() {
-	if s.Work.Tip == s.Work.Head {
+	round := s.Round
+	if s.Work.Tip != s.Work.Head {
+		s.First(superseded + s.Work.Tip)
+		s.Work.Tip = s.Work.Head
+		s.Record(Entry{Kind: "branch-pushed", Path: s.Branch(), Commit: s.Work.Tip})
+		if round != nil {
+			round.Pushed = true
+		}
+	}
+	listed := slices.ContainsFunc(s.Report.Later, func(r Revision) bool { return r.Commit == s.Work.Tip })
+	if round == nil || !round.Pushed || s.Halt != nil || listed {
 		return
 	}
-	s.First(superseded + s.Work.Tip)
-	s.Work.Tip = s.Work.Head
-	s.Record(Entry{Kind: "branch-pushed", Path: s.Branch(), Commit: s.Work.Tip})
-	if s.Round != nil && s.Halt == nil {
-		s.Round.Pushed = true
-		s.Report.Later = append(s.Report.Later, Revision{s.Work.Tip, cmp.Or(firstLine(s.Round.Summary), "Merged the base branch.")})
+	unexplained := "Fixed a failing check."
+	if round.Merged {
+		unexplained = "Merged the base branch."
 	}
+	s.Report.Later = append(s.Report.Later, Revision{s.Work.Tip, cmp.Or(firstLine(round.Summary), unexplained)})
 }
 
 const superseded = "superseded:"

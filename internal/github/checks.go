@@ -24,7 +24,7 @@ type Check struct {
 		ID   int64
 		Slug string
 	}
-	Output struct{ Title, Summary string }
+	Output struct{ Title, Summary, Text string }
 	Legacy bool `json:"-"` // a commit status
 }
 
@@ -74,7 +74,7 @@ func (r *Repo) Evidence(ctx context.Context, c Check) (string, error) {
 		Path, Message string
 		Line          int `json:"start_line"`
 	}
-	lines := []string{c.Output.Title, c.Output.Summary}
+	lines := []string{c.Output.Title, c.Output.Summary, c.Output.Text}
 	if !c.Legacy {
 		annotations, err := get[[]annotation](ctx, r.api, r.path(fmt.Sprintf("/check-runs/%d/annotations?per_page=50", c.ID)))
 		if err != nil && !Refused(err) {

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/github"
 	"github.com/storyloop/storyloop/internal/store"
-	"github.com/storyloop/storyloop/internal/workflow"
 	"github.com/storyloop/storyloop/internal/workspace"
-	"github.com/storyloop/storyloop/templates"
 )
 
 // branches is where the base and the story's branch are on GitHub; "" if gone.
@@ -150,88 +146,4 @@ func (j *job) remake(ctx context.Context, gh *github.Repo) (string, error) {
 		return "", fmt.Errorf("GitHub made the tree %s, not the checked tree %s", tree, w.Tree)
 	}
 	return gh.CreateCommit(ctx, j.message(), tree, parents)
-}
-
-// screen returns a halt if the unpushed work holds a secret, or is protected
-// and not yet approved.
-func (j *job) screen(ctx context.Context, base string) error {
-	s, w := j.story, j.story.Work
-	var leaks bool
-	err := j.ws.Scan(ctx, func(r io.Reader) (err error) {
-		leaks, err = j.Secrets.Found(r)
-		return err
-	}, w.Head, w.Baseline, w.Tip)
-	if err != nil {
-		return err
-	}
-	if leaks {
-		return &halt{Cause: engine.Unpushable, Reason: "The change contains one of the service's secrets, so it will never be pushed as it is. The operator should replace that secret."}
-	}
-	changes, err := j.unpushed(ctx)
-	if err != nil {
-		return err
-	}
-	reason := "Someone without write access wrote this issue, and the repository's workflows would give their secrets to the pushed code."
-	if exposed, err := j.exposesSecrets(ctx, base); err != nil {
-		return err
-	} else if !exposed {
-		reason = "The change touches protected paths."
-		changes = slices.DeleteFunc(changes, func(e workspace.Entry) bool { return !s.Project.Policy.Protects(e.Path) })
-	}
-	sum := digest(fmt.Sprintf("%q", changes))
-	if len(changes) == 0 || sum == s.Approved {
-		return nil
-	}
-	var paths []string
-	for _, change := range changes[:min(len(changes), 1000)] {
-		paths = append(paths, change.Path)
-	}
-	diff, whole, err := j.ws.Diff(ctx, w.Baseline, w.Head, templates.MaxDiff, paths...)
-	if err != nil {
-		return err
-	}
-	if !whole || len(paths) < len(changes) {
-		reason += fmt.Sprintf(" The diff of its %d files is too long for a comment, so this is only its start: read the rest on the dashboard before you approve.", len(changes))
-	}
-	return &halt{Cause: engine.Protected, Reason: reason, Evidence: diff, Digest: sum}
-}
-
-// unpushed lists the story's own changes that are not on its branch yet.
-func (j *job) unpushed(ctx context.Context) ([]workspace.Entry, error) {
-	w := j.story.Work
-	changes, err := j.ws.Changes(ctx, w.Baseline, w.Head)
-	if err != nil || w.Tip == "" {
-		return changes, err
-	}
-	sinceTip, err := j.ws.Changes(ctx, w.Tip, w.Head)
-	fresh := map[string]bool{}
-	for _, change := range sinceTip {
-		fresh[change.Path] = true
-	}
-	return slices.DeleteFunc(changes, func(e workspace.Entry) bool { return !fresh[e.Path] }), err
-}
-
-// exposesSecrets reports whether an outsider's story would run in CI with the
-// repository's secrets. A push runs the branch's workflows, and a pull request
-// those of the base as it is now.
-func (j *job) exposesSecrets(ctx context.Context, base string) (bool, error) {
-	if !j.story.Issue.Outsider {
-		return false, nil
-	}
-	for _, commit := range []string{j.story.Work.Head, base} {
-		if commit == "" {
-			continue
-		}
-		files, err := j.ws.List(ctx, commit, workflow.Dir)
-		if err != nil {
-			return false, err
-		}
-		for _, file := range slices.DeleteFunc(files, func(e workspace.Entry) bool { return !e.Regular() }) {
-			data, err := j.ws.Blob(ctx, file.Object)
-			if err != nil || workflow.IsWorkflow(file.Path) && workflow.Exposes(data, j.story.Branch()) {
-				return err == nil, err
-			}
-		}
-	}
-	return false, nil
 }

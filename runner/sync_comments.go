@@ -27,8 +27,14 @@ func (l *look) readConversation(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
+	noted := map[int64]string{}
+	if l.story != nil {
+		for _, note := range l.story.Issue.Notes {
+			noted[note.ID] = note.Text
+		}
+	}
 	for _, c := range comments {
-		if !l.seen(commentKey(c)) {
+		if text, ok := noted[c.ID]; !l.seen(commentKey(c)) || ok && text != l.visible(c.Body) {
 			if _, err := l.isWriter(ctx, c.User); err != nil {
 				return err
 			}
@@ -43,16 +49,17 @@ func (c conversation) position(app github.Info, key string) int {
 	return slices.IndexFunc(c.comments, func(m github.Comment) bool { return isOurs(app, m.User, m.Body, key) })
 }
 
-// revise keeps the story's notes in step with comments that were edited or deleted.
-func (c conversation) revise(s *engine.Story) {
+// revise keeps the story's notes in step with comments that were deleted, or
+// edited by an author who is still a writer.
+func (l *look) revise(s *engine.Story, c conversation) {
 	bodies := map[int64]string{}
 	for _, m := range c.comments {
 		bodies[m.ID] = m.Body
 	}
 	s.Issue.Notes = slices.DeleteFunc(s.Issue.Notes, func(n engine.Note) bool { return n.On == c.number && bodies[n.ID] == "" })
 	for i, note := range s.Issue.Notes {
-		if note.On == c.number {
-			s.Issue.Notes[i].Text = markdown.Visible(bodies[note.ID])
+		if note.On == c.number && l.writers[note.By] {
+			s.Issue.Notes[i].Text = l.visible(bodies[note.ID])
 		}
 	}
 }
@@ -60,8 +67,7 @@ func (c conversation) revise(s *engine.Story) {
 // said is a comment and where it stands.
 type said struct {
 	github.Comment
-	in    conversation
-	index int
+	on int // the issue or pull request
 }
 
 // applyComments takes in writers' new comments, oldest first: those made
@@ -69,9 +75,9 @@ type said struct {
 func (l *look) applyComments(s *engine.Story, before time.Time, obey bool) (notices []store.Effect) {
 	var all []said
 	for _, c := range l.conversations {
-		for i, m := range c.comments {
+		for _, m := range c.comments {
 			if !m.User.IsBot() && (before.IsZero() || m.CreatedAt.Before(before)) {
-				all = append(all, said{m, c, i})
+				all = append(all, said{m, c.number})
 			}
 		}
 	}
@@ -85,7 +91,7 @@ func (l *look) applyComments(s *engine.Story, before time.Time, obey bool) (noti
 }
 
 func (l *look) applyComment(s *engine.Story, m said, obey bool) []store.Effect {
-	note := engine.Note{ID: m.ID, On: m.in.number, By: m.User.Login, Text: markdown.Visible(m.Body)}
+	note := engine.Note{ID: m.ID, On: m.on, By: m.User.Login, Text: l.visible(m.Body)}
 	line, addressed := markdown.Command(m.Body)
 	command, known := engine.ParseCommand(line)
 	switch {
@@ -94,12 +100,12 @@ func (l *look) applyComment(s *engine.Story, m said, obey bool) []store.Effect {
 		if strings.Contains(strings.TrimSpace(note.Text), "\n") {
 			s.Remark(note) // it says more than the command
 		}
-		// An approval is of the question that its author could see.
-		stale := command == engine.Approve && !l.answers(s, m)
-		if stale || !s.Obey(command, note.By) {
-			return []store.Effect{comment(fmt.Sprint("unheeded:", m.ID), m.in.number, templates.DoesNotApply(command, s.State()))}
+		if command == engine.Approve && !l.mayApprove(s, m) || !s.Obey(command, note.By) {
+			return []store.Effect{comment(fmt.Sprint("unheeded:", m.ID), m.on, templates.DoesNotApply(command, s.State()))}
 		}
+	case strings.TrimSpace(note.Text) == "":
 	case !markdown.OwnWords(note.Text):
+		s.Remark(note) // a quote alone answers nothing, but is how a writer passes on an outsider's words
 	case l.answers(s, m) && (addressed || l.forUs(note.Text)):
 		s.Answer(note)
 	case addressed && s.Pull.Number != 0:
@@ -118,15 +124,49 @@ func (l *look) forUs(text string) bool {
 
 // answers reports whether a comment came after the question that is out.
 func (l *look) answers(s *engine.Story, m said) bool {
-	if !s.Asking() {
+	if !s.Asking() || s.Seen[earlierKey(m.Comment)] {
 		return false
 	}
-	if question := m.in.position(l.app, askKey(s)); question >= 0 && question < m.index {
-		return true
+	// The question may have been deleted, or read on the dashboard before it got to GitHub.
+	return l.followsQuestion(s, m) || askedBy(s, m.CreatedAt)
+}
+
+// mayApprove reports whether a comment's author could see what it would
+// approve. For a protected change, only the posted diff is proof of that.
+func (l *look) mayApprove(s *engine.Story, m said) bool {
+	return l.answers(s, m) && (s.Halt.Cause != engine.Protected || l.followsQuestion(s, m))
+}
+
+// followsQuestion goes by ids, which grow across conversations.
+func (l *look) followsQuestion(s *engine.Story, m said) bool {
+	return slices.ContainsFunc(l.conversations, func(c conversation) bool {
+		i := c.position(l.app, askKey(s))
+		return i >= 0 && c.comments[i].ID < m.ID
+	})
+}
+
+func earlierKey(c github.Comment) string { return fmt.Sprint("earlier:", c.ID) }
+
+// markEarlierComments is called just before a question is asked. GitHub's
+// times are whole seconds, so they cannot tell a remark that no sync has read
+// yet from a quick answer. If GitHub is slow the question goes out regardless.
+func (j *job) markEarlierComments(ctx context.Context) {
+	reading, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	var earlier []github.Comment
+	for _, number := range []int{j.story.Issue.Number, j.story.Pull.Number} {
+		if number != 0 {
+			comments, _ := j.github(j.story.Repo).Comments(reading, number)
+			earlier = append(earlier, comments...)
+		}
 	}
-	// The question is in the other conversation, or was deleted, or was read
-	// on the dashboard before it got to GitHub.
-	return askedBy(s, m.CreatedAt)
+	_ = j.decide(ctx, func(s *engine.Story) { // the caller's own commit meets the same failure
+		for _, c := range earlier {
+			if !c.User.IsBot() && !s.Seen[commentKey(c)] {
+				s.First(earlierKey(c))
+			}
+		}
+	})
 }
 
 // askedBy reports whether the question was out at a time, to GitHub's whole second.

@@ -40,13 +40,13 @@ func (l *look) readIssue(ctx context.Context) error {
 	case latest.ID == 0 && l.story == nil:
 		return errors.New("GitHub does not show yet who added the label")
 	case latest.ID != 0 && !l.seen(labelKey(latest)):
-		err = l.readLabel(ctx, latest, events)
+		err = l.readLabel(ctx, latest)
 	}
 	if err != nil || l.story == nil && !l.label.valid {
 		return err
 	}
 	if s := l.story; s != nil && !s.Issue.EditLeftOut && l.textDiffers(s.Issue) {
-		if l.editedLater, err = l.outsiderEdited(ctx, s.Issue.LabelledAt, events); err != nil {
+		if l.editedLater, err = l.outsiderEdited(ctx, s.Issue.LabelledAt); err != nil {
 			return err
 		}
 	}
@@ -58,14 +58,20 @@ func (l *look) readIssue(ctx context.Context) error {
 	return l.readConversation(ctx, l.issue.Number)
 }
 
-func (l *look) readLabel(ctx context.Context, e github.Event, events []github.Event) error {
+func (l *look) readLabel(ctx context.Context, e github.Event) error {
 	l.label = &labelling{Event: e}
 	number := l.issue.Number
 	if writer, err := l.isWriter(ctx, e.Actor); !writer {
 		l.notices = append(l.notices, comment(fmt.Sprintf("not-a-writer:%d:%.8s", number, digest(e.Actor.Login)), number, templates.NotAWriter(l.Config.Label, e.Actor.Login)))
 		return err
 	}
-	if edited, err := l.outsiderEdited(ctx, e.CreatedAt, events); edited || err != nil {
+	// The label may be newer than the text that was read, and so vouch for another.
+	fresh, err := l.gh.Issue(ctx, number)
+	if err != nil {
+		return err
+	}
+	l.issue.Title, l.issue.Body = fresh.Title, fresh.Body
+	if edited, err := l.outsiderEdited(ctx, e.CreatedAt); edited || err != nil {
 		l.notices = append(l.notices, comment(fmt.Sprintf("edited:%d:%d", number, e.ID), number, templates.EditedAfterLabel(l.Config.Label)))
 		return err
 	}
@@ -76,7 +82,11 @@ func (l *look) readLabel(ctx context.Context, e github.Event, events []github.Ev
 
 // outsiderEdited reports whether anyone but a writer changed the title or body
 // at or after a time. It is asked after the text was read, so it covers that text.
-func (l *look) outsiderEdited(ctx context.Context, since time.Time, events []github.Event) (bool, error) {
+func (l *look) outsiderEdited(ctx context.Context, since time.Time) (bool, error) {
+	events, err := l.gh.Events(ctx, l.issue.Number)
+	if err != nil {
+		return false, err
+	}
 	edits, err := l.gh.Edits(ctx, l.issue.Number)
 	if err != nil {
 		return false, err
@@ -87,10 +97,14 @@ func (l *look) outsiderEdited(ctx context.Context, since time.Time, events []git
 		}
 	}
 	for _, edit := range edits {
-		if !edit.At.Before(since) {
-			if writer, err := l.isWriter(ctx, edit.By); !writer {
-				return err == nil, err
-			}
+		if edit.At.Before(since) {
+			continue
+		}
+		if edit.By.IsBot() { // GraphQL gives it a login that a person may have too
+			return true, nil
+		}
+		if writer, err := l.isWriter(ctx, edit.By); !writer {
+			return err == nil, err
 		}
 	}
 	return false, nil
@@ -98,8 +112,12 @@ func (l *look) outsiderEdited(ctx context.Context, since time.Time, events []git
 
 // text is the issue as a person sees it on GitHub.
 func (l *look) text() (title, body string) {
-	return markdown.VisibleLine(l.issue.Title), markdown.Visible(l.issue.Body)
+	return l.Secrets.String(markdown.VisibleLine(l.issue.Title)), l.visible(l.issue.Body)
 }
+
+// visible is how people's Markdown enters a story. Secrets go now, since one
+// that has been escaped or cut can no longer be found.
+func (r *Runner) visible(text string) string { return r.Secrets.String(markdown.Visible(text)) }
 
 func (l *look) textDiffers(known engine.Issue) bool {
 	title, body := l.text()
@@ -110,7 +128,7 @@ func (l *look) textDiffers(known engine.Issue) bool {
 // which they happened, and returns the notices that they call for.
 func (l *look) applyIssue(s *engine.Story) (notices []store.Effect) {
 	for _, c := range l.conversations {
-		c.revise(s)
+		l.revise(s, c)
 	}
 	if label := l.label; label != nil && s.First(labelKey(label.Event)) && label.valid {
 		// Commands given while there was no story, or a stopped one, have lapsed.

@@ -186,13 +186,17 @@ func (o *overBudget) Error() string { return o.Reason }
 // a budget is spent, and when it cannot count.
 func (j *job) spender(ctx context.Context) func(gateway.Usage) error {
 	id, before, budget := j.story.ID, j.story.Used.TokensBefore, j.Config.Budget
+	var total, counted int64 // a metric cannot fall, so a correction is set against what follows it
 	return func(u gateway.Usage) error {
 		more := engine.Spend{Fresh: u.Input + u.Output + u.CacheWrite, Cached: u.CacheRead}
 		story, today, err := j.Store.Spend(context.WithoutCancel(ctx), id, more)
 		if err != nil {
 			return fmt.Errorf("counting tokens: %w", err)
 		}
-		j.Metrics.Spent(more)
+		if total += more.Tokens(); total > counted {
+			j.Metrics.Spent(engine.Spend{Fresh: total - counted})
+			counted = total
+		}
 		switch spent := story.Tokens() - before; {
 		case spent >= budget.TokensPerStory:
 			return &overBudget{Kind: engine.StoryBudget, Reason: fmt.Sprintf(

@@ -24,8 +24,9 @@ type Wait struct {
 
 // Trouble counts failures in a row of the current step.
 type Trouble struct {
-	Count int
-	Since time.Time
+	Count   int
+	Unknown int       // those of no known kind
+	Since   time.Time // when the provider first failed
 }
 
 // Await makes the story wait.
@@ -51,9 +52,6 @@ func Backoff(n int) time.Duration {
 }
 
 func (s *Story) stumble() int {
-	if s.Trouble.Count == 0 {
-		s.Trouble.Since = s.Now
-	}
 	s.Trouble.Count++
 	return s.Trouble.Count
 }
@@ -71,8 +69,9 @@ func (s *Story) Outage(reason string, notBefore time.Time) {
 // Failed handles an error of no known kind: a few retries, then a person.
 func (s *Story) Failed(problem string) {
 	const tries = 5
+	s.Trouble.Unknown++
 	switch n := s.stumble(); {
-	case n >= tries && s.Halt == nil:
+	case s.Trouble.Unknown >= tries && s.Halt == nil:
 		s.Raise(Halt{Cause: Environment, Reason: fmt.Sprintf("The %s step keeps failing.", s.Phase), Evidence: problem})
 	default:
 		s.Await(Wait{Kind: ForClock, Reason: "A step failed and will be tried again: " + problem, Until: s.Now.Add(Backoff(n))})
@@ -104,8 +103,12 @@ func (s *Story) Suffer(f Fault) {
 	case StoryBudget:
 		s.Raise(Halt{Cause: TokensSpent, Reason: f.Reason})
 	case DayBudget:
+		s.Trouble = Trouble{} // the hours until tomorrow are not the provider's
 		s.Await(Wait{Kind: ForClock, Reason: f.Reason, Until: s.Now.Add(f.RetryAfter)})
 	case Passing:
+		if s.Trouble.Since.IsZero() {
+			s.Trouble.Since = s.Now
+		}
 		pause := max(f.RetryAfter, 2*Backoff(s.stumble()))
 		left := s.Trouble.Since.Add(s.Project.Policy.QuotaWaitMax()).Sub(s.Now)
 		if left > 0 {

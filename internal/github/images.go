@@ -14,18 +14,26 @@ import (
 // MaxImageSize is GitHub's own limit for an attached image.
 const MaxImageSize = 10 << 20
 
-// BodyHTML returns an issue's body as GitHub renders it. For a private
-// repository, only that form has links to attachments that work.
+// BodyHTML returns the HTML of Rendered.
 func (r *Repo) BodyHTML(ctx context.Context, number int) (string, error) {
-	type issue struct {
-		HTML string `json:"body_html"`
-	}
+	got, err := r.Rendered(ctx, number)
+	return got.HTML, err
+}
+
+// Rendered is an issue's body as written and as GitHub shows it. For a private
+// repository, only the HTML has links to attachments that work.
+type Rendered struct {
+	Body string
+	HTML string `json:"body_html"`
+}
+
+// Rendered reads both forms of an issue's body at one moment.
+func (r *Repo) Rendered(ctx context.Context, number int) (Rendered, error) {
 	req, err := r.api.NewRequest(http.MethodGet, r.numbered("issues", number, ""), nil)
 	if err == nil {
 		req.Header.Set("Accept", "application/vnd.github.full+json")
 	}
-	got, err := do[issue](ctx, r.api, req, err)
-	return got.HTML, err
+	return do[Rendered](ctx, r.api, req, err)
 }
 
 // ErrNotAttachment refuses an address that is not one of GitHub's attachments.
@@ -34,11 +42,14 @@ var ErrNotAttachment = errors.New("not a GitHub attachment")
 var attachmentHosts = regexp.MustCompile(`^((private-)?user-images\.githubusercontent\.com|github-production-user-asset-6210df\.s3\.amazonaws\.com)$`)
 
 func isAttachment(u *url.URL, webURL string) bool {
+	if u.User != nil || strings.Contains(u.Path, "..") {
+		return false
+	}
 	if u.Scheme == "https" && attachmentHosts.MatchString(u.Host) {
 		return true
 	}
 	web, err := url.Parse(webURL)
-	if err != nil || u.Scheme != web.Scheme || strings.Contains(u.Path, "..") {
+	if err != nil || u.Scheme != web.Scheme {
 		return false
 	}
 	// Enterprise Server keeps them under /storage, or on its media subdomain.

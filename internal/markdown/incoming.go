@@ -110,5 +110,23 @@ func Images(body string) []string {
 	return sources
 }
 
+var inlineImage = regexp.MustCompile(`(?:^|[^\\])!\[\]\(\s*<?([^\s<>)]+)`)
+
+// Embedded returns the addresses of the images that Visible's result shows in
+// place, outside code. It misses those given by reference.
+func Embedded(visible string) []string {
+	p := read(normal(visible))
+	var edits []edit
+	for _, code := range p.code {
+		edits = append(edits, edit{code, " "})
+	}
+	prose := apply(p.src, edits, unchanged)
+	sources := Images(prose)
+	for _, m := range inlineImage.FindAllStringSubmatch(prose, -1) {
+		sources = append(sources, m[1])
+	}
+	return sources
+}
+
 // VisibleLine is Visible for plain text that is not Markdown, such as a title.
 func VisibleLine(s string) string { return dropInvisible(normal(s)) }

@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"fmt"
 	"html"
 	"regexp"
 	"strings"
@@ -15,6 +16,25 @@ func invisible(r rune) bool {
 	}
 	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) &&
 		!unicode.Is(unicode.Prepended_Concatenation_Mark, r)
+}
+
+// Reveal spells out the characters of code that a reader would not see, or that
+// Block would drop, such as <U+202E>. It is for a diff that someone must approve.
+func Reveal(code string) string {
+	var out strings.Builder
+	for i := 0; i < len(code); {
+		r, n := utf8.DecodeRuneInString(code[i:])
+		switch {
+		case r == utf8.RuneError && n == 1:
+			fmt.Fprintf(&out, "<%02X>", code[i])
+		case invisible(r) && !strings.HasPrefix(code[i:], "\r\n"), unicode.In(r, unicode.Zl, unicode.Zp):
+			fmt.Fprintf(&out, "<%U>", r)
+		default:
+			out.WriteRune(r)
+		}
+		i += n
+	}
+	return out.String()
 }
 
 // shapes reports whether the invisible r changes how its neighbours are drawn.

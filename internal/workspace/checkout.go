@@ -74,15 +74,22 @@ func (c *Checkout) sh(ctx context.Context, commit string, stdout io.Writer, args
 	for _, path := range c.Own {
 		excludes = append(excludes, "/"+literal(path))
 	}
+	// A command can lock itself out of its own folder, but cannot replace that with a link.
+	if err := os.Chmod(c.Host, 0o700); err != nil {
+		return err
+	}
+	const tooLarge = 73 // git has no such exit status
 	var stderr bytes.Buffer
 	exit, err := sb.Run(ctx, sandbox.Command{
 		Args: append([]string{"sh", "-c", script, "sh"}, args...),
 		Env: []string{"COMMIT=" + commit, "BRANCH=" + c.Branch, "OURS=" + Ours, "ALTERNATES=" + strings.Join(alternates, "\n"),
-			"GIT_LITERAL_PATHSPECS=1", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null"},
+			fmt.Sprint("LIMIT=", MaxChange), fmt.Sprint("TOO_LARGE=", tooLarge), "GIT_LITERAL_PATHSPECS=1", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null"},
 		Dir: c.Mount, Mounts: c.w.Objects(),
 		Stdin: strings.NewReader(strings.Join(excludes, "\n")), Stdout: stdout, Stderr: &capped{&stderr, 1 << 20},
 	})
-	if err == nil && exit != 0 {
+	if err == nil && exit == tooLarge {
+		err = ErrTooLarge
+	} else if err == nil && exit != 0 {
 		err = fmt.Errorf("git in the checkout (%s) exited with %d: %.2000s", args[0], exit, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return err
@@ -129,6 +136,16 @@ func (c *Checkout) Disown(ctx context.Context) error {
 // Snapshot brings the checkout's files, committed or not, into the story's
 // repository, and returns their tree. The agent's own commits stay behind.
 func (c *Checkout) Snapshot(ctx context.Context, head, baseline string) (string, error) {
+	tree, err := c.snapshot(ctx, head, baseline)
+	// The fault may lie in .git alone: objects that are damaged, or an index
+	// that holds large files which have since been ignored.
+	if err == nil || c.sh(ctx, "", io.Discard, "forget") != nil {
+		return tree, err
+	}
+	return c.snapshot(ctx, head, baseline)
+}
+
+func (c *Checkout) snapshot(ctx context.Context, head, baseline string) (string, error) {
 	file, err := os.Create(filepath.Join(c.w.dir, "outgoing.bundle"))
 	if err != nil {
 		return "", err
@@ -152,5 +169,19 @@ func (c *Checkout) Snapshot(ctx context.Context, head, baseline string) (string,
 	if err := c.w.checkSize(ctx, commit, baseline); err != nil {
 		return "", err
 	}
+	if err := c.w.checkPaths(ctx, commit, 2*MaxChange); err != nil {
+		return "", err
+	}
 	return c.w.Tree(ctx, commit)
+}
+
+// checkPaths refuses a commit whose paths take more than limit bytes. A few
+// trees that each repeat the next can name more files than memory holds.
+func (w *Workspace) checkPaths(ctx context.Context, commit string, limit int) error {
+	list, out := w.git(ctx, "ls-tree", "-r", "-t", "-z", "--name-only", commit), &capped{io.Discard, limit}
+	list.Stdout = out
+	if err := list.run(); out.left >= 0 {
+		return err
+	}
+	return ErrTooLarge
 }

@@ -1,5 +1,5 @@
 # Runs in the sandbox, in a checkout: sh -c "$(cat checkout.sh)" sh VERB ARGS...
-# COMMIT, BRANCH and ALTERNATES come from the environment, and the patterns to
+# Names in capitals come from the environment, and the patterns to
 # leave out on standard input. Nothing in .git is taken on trust: the last
 # agent may have left anything there.
 set -eu
@@ -13,7 +13,7 @@ repair() {
 	printf 'ref: refs/heads/%s\n' "$BRANCH" >.git/HEAD
 	printf '%s\n' "$ALTERNATES" >.git/objects/info/alternates
 	printf '%s\n' "$excludes" >.git/info/exclude
-	printf '%s\n' '[core]' 'repositoryformatversion = 0' 'filemode = true' '[checkout]' 'workers = 0' \
+	printf '%s\n' '[core]' 'repositoryformatversion = 0' 'filemode = true' 'quotePath = false' '[checkout]' 'workers = 0' \
 		'[gc]' 'auto = 0' '[user]' 'name = storyloop' 'email = storyloop@localhost' >.git/config
 	git update-ref HEAD "$1"
 }
@@ -33,10 +33,37 @@ check_out() {
 	if [ -n "$had_files" ]; then once_more git clean -ffdq; fi
 }
 
+# legible undoes what would make git pass over a folder or wait for ever.
+legible() {
+	if [ -n "$(find . \( -type d ! -perm -500 -o -type f ! -perm -400 -o -type p \) -print 2>&1 | head -n 1)" ]; then
+		chmod -R u+rwX . || true
+		find . -type p -exec rm -f {} +
+	fi
+}
+
+# flatten makes plain folders of repositories that are not submodules, such as
+# a project generator leaves. Git would keep a commit's id and none of the files.
+flatten() {
+	git diff-index --cached --diff-filter=AT HEAD | sed -n 's/^:[0-7]* 160000 [^	]*	//p' | while IFS= read -r path; do
+		git config --file .gitmodules --get-regexp '\.path$' 2>/dev/null | sed 's/^.*\.path //' | grep -qxF -- "$path" ||
+			git update-index --force-remove -- "$path"
+	done
+	for _ in 1 2 3 4 5; do # they can lie within one another
+		embedded=$(git ls-files --others --exclude-standard | grep '/$') || break
+		printf '%s\n' "$embedded" | while IFS= read -r path; do rm -rf "./$path.git"; done
+	done
+}
+
+# oversized names the changed files that pass the limit each on its own.
+oversized() {
+	find . -name .git -prune -o -type f -size "+${LIMIT}c" -exec git ls-files --others --modified --exclude-standard -- {} +
+}
+
 verb=$1
 shift
 case $verb in
 reset) # PATH COMMIT pairs name the submodules
+	legible
 	rm -rf .git/rebase-merge .git/rebase-apply .git/sequencer .git/logs "$OURS"
 	check_out "$COMMIT"
 	while [ $# -gt 0 ]; do
@@ -48,13 +75,19 @@ commit)
 	git add --all
 	git diff --cached --quiet || git commit --quiet --message 'Prepare the session'
 	;;
+forget)
+	rm -rf .git
+	;;
 untracked)
 	git ls-files -z --others --exclude-standard
 	;;
 bundle) # the arguments are paths that stay as they were
+	legible
 	repair "$COMMIT"
 	[ -f .git/index ] && git ls-files >/dev/null 2>&1 || { rm -rf .git/index && git read-tree HEAD; }
-	# Exit 1 means that something git cannot hold, such as an empty repository, was passed over.
+	flatten
+	[ -z "$(oversized)" ] || exit "$TOO_LARGE"
+	# Exit 1 means that something git cannot hold, such as a name that it reserves, was passed over.
 	once_more git add --all --ignore-errors || [ $? -eq 1 ]
 	git reset --quiet -- "$@"
 	tree=$(git write-tree)

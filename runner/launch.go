@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
 	"strconv"
 	"strings"
 
@@ -118,11 +118,9 @@ func (j *job) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before := map[string]engine.Print{}
-	for _, name := range j.artifacts(co) {
-		if file, err := j.examine(co, name); err == nil || file.Print.Hash != "" {
-			before[name] = file.Print
-		}
+	before, err := j.survey(ctx, co)
+	if err != nil {
+		return err
 	}
 	if err := errors.Join(j.ws.Fresh(j.ws.Mount("home")), j.ws.Remember(sessionNote, strconv.Itoa(s.Sessions+1))); err != nil {
 		return err
@@ -134,6 +132,38 @@ func (j *job) launch(ctx context.Context) error {
 		s.Record(log...)
 		s.Launch(snapshot, before)
 	})
+}
+
+// survey records the artifacts as the session will find them. It deletes the
+// result files and patches that earlier sessions left in a folder that git
+// ignores: written again with the same words, they would pass for old ones.
+func (j *job) survey(ctx context.Context, co *workspace.Checkout) (map[string]engine.Print, error) {
+	before, names := map[string]engine.Print{}, j.artifacts(co)
+	if len(names) == 0 {
+		return before, nil
+	}
+	entries, err := j.ws.List(ctx, j.story.Work.Head, j.story.Project.Artifacts, specFolder(j.story.Project))
+	if err != nil {
+		return nil, err
+	}
+	tracked := map[string]bool{}
+	for _, entry := range entries {
+		tracked[entry.Path] = true
+	}
+	root, err := os.OpenRoot(co.Host)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	for _, name := range names {
+		if isAside(name) && !tracked[name] && root.Remove(name) == nil {
+			continue
+		}
+		if file, _ := j.examine(co, name); file.Print.Hash != "" {
+			before[name] = file.Print
+		}
+	}
+	return before, nil
 }
 
 // supply writes the service's own files into the checkout.
@@ -213,10 +243,14 @@ func (j *job) loadSpec(ctx context.Context, co *workspace.Checkout) (data []byte
 		log = append(log, engine.Entry{Kind: "spec-read-failed", Path: path, Reason: err.Error()})
 	}
 	if data, err = j.Store.File(ctx, s.ID, path); data == nil {
-		intent := strings.TrimSpace(s.Issue.Body + "\n\n" + s.Project.Guidance)
-		data = spec.New(s.Issue.Title, cmp.Or(intent, s.Issue.Title), s.Work.Baseline, spec.ReadyForDev)
+		data = newSpec(&s.Story, spec.ReadyForDev)
 	}
 	return data, log, err
+}
+
+func newSpec(s *engine.Story, status spec.Status) []byte {
+	intent := strings.TrimSpace(s.Issue.Body + "\n\n" + s.Project.Guidance)
+	return spec.New(s.Issue.Title, cmp.Or(intent, s.Issue.Title), s.Work.Baseline, status)
 }
 
 // launchForm strips old results from a spec, adds people's answers to its
@@ -232,13 +266,13 @@ func launchForm(s *engine.Story, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := !slices.ContainsFunc(s.Steps, func(step engine.Step) bool { return step.Phase == engine.Dev && step.Result != "" })
-	if status := engine.LaunchStatus(s.Phase, found.Status, first); status != found.Status {
+	status := s.LaunchStatus(found)
+	if status != found.Status {
 		if data, err = spec.SetStatus(data, status); err != nil {
 			return nil, err
 		}
 	}
-	if s.Phase == engine.Plan || found.Baseline == s.Work.Baseline {
+	if status == spec.Draft || found.Baseline == s.Work.Baseline {
 		return data, nil
 	}
 	return spec.SetBaseline(data, s.Work.Baseline)

@@ -40,6 +40,9 @@ func (j *job) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := j.resolve(ctx, base.commit, &project.Artifacts, &project.Board, &project.Policy.Stories.SpecFolder); err != nil {
+		return err
+	}
 	w, merged, err := j.refresh(ctx, base)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -42,7 +43,8 @@ func (j *job) readProject(files fs.FS, rules policy.Policy) (engine.Project, err
 	if err != nil {
 		return p, badProject("The BMAD config cannot be used.", err)
 	}
-	p.Skill, p.Artifacts, p.Board, p.Row, p.StoryID = found.Skill, "", found.Board, "", ""
+	p.Skill, p.Artifacts, p.Board = found.Skill, "", found.Board
+	p.Row, p.StoryID, p.Guidance, p.PlanFirst = "", "", "", false
 	switch {
 	case rules.Dev.Method == policy.MethodBuiltin:
 		p.Skill = ""
@@ -116,12 +118,7 @@ func mayBeSpec(p engine.Project, name string) bool {
 
 // placeSpec returns the spec's path, or "" if the skill is yet to name it.
 func (j *job) placeSpec(ctx context.Context, p engine.Project, head string) (string, error) {
-	name := fmt.Sprintf("spec-issue-%d.md", j.story.Issue.Number)
-	if p.Row != "" {
-		name = "spec-" + strings.ReplaceAll(p.Row, "/", "-") + ".md"
-	}
 	if p.StoryID != "" {
-		name = fmt.Sprintf("%s-issue-%d.md", p.StoryID, j.story.Issue.Number)
 		entries, err := j.ws.List(ctx, head, specFolder(p))
 		if err != nil {
 			return "", err
@@ -134,14 +131,53 @@ func (j *job) placeSpec(ctx context.Context, p engine.Project, head string) (str
 			return entries[0].Path, nil
 		}
 	}
-	switch {
-	case p.Skill != "":
+	if p.Skill != "" {
 		return "", nil
-	case specFolder(p) != "":
-		return path.Join(specFolder(p), name), nil
-	default:
-		return path.Join(workspace.Ours, name), nil
 	}
+	return ownSpec(p, j.story.Issue), nil
+}
+
+// ownSpec is the path of a spec that the service names.
+func ownSpec(p engine.Project, issue engine.Issue) string {
+	name := fmt.Sprintf("spec-issue-%d.md", issue.Number)
+	if p.Row != "" {
+		name = "spec-" + strings.ReplaceAll(p.Row, "/", "-") + ".md"
+	} else if p.StoryID != "" {
+		name = fmt.Sprintf("%s-issue-%d.md", p.StoryID, issue.Number)
+	}
+	return path.Join(cmp.Or(specFolder(p), workspace.Ours), name)
+}
+
+// resolve follows the links that a commit has along each path. Git knows a
+// file only by its real name, so under any other an edit to the spec or the
+// board would count as work, or replace the link.
+func (j *job) resolve(ctx context.Context, commit string, names ...*string) error {
+	const mostLinks, modeLink = 16, "120000"
+	if !slices.ContainsFunc(names, func(name *string) bool { return *name != "" }) {
+		return nil
+	}
+	entries, err := j.ws.List(ctx, commit)
+	if err != nil {
+		return err
+	}
+	links := slices.DeleteFunc(entries, func(e workspace.Entry) bool { return e.Mode != modeLink })
+	for _, name := range names {
+		for given, followed := *name, 0; ; followed++ {
+			i := slices.IndexFunc(links, func(e workspace.Entry) bool { return strings.HasPrefix(*name+"/", e.Path+"/") })
+			if i < 0 {
+				break
+			}
+			target, err := j.ws.Blob(ctx, links[i].Object)
+			if err != nil {
+				return err
+			}
+			*name = path.Join(path.Dir(links[i].Path), string(target), strings.TrimPrefix(*name, links[i].Path))
+			if path.IsAbs(string(target)) || !fs.ValidPath(*name) || followed == mostLinks {
+				return badProject(fmt.Sprintf("The path %s goes through the link %s, which does not lead to a place in the repository.", given, links[i].Path), nil)
+			}
+		}
+	}
+	return nil
 }
 
 // pullTemplate returns the repository's pull request template, if it has one.

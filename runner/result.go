@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,11 @@ func (j *job) examine(co *workspace.Checkout, name string) (a artifact, err erro
 
 func isPatch(name string) bool { return path.Ext(name) == ".patch" || path.Ext(name) == ".diff" }
 
+// isAside reports whether the skill leaves such a file beside its work. None is committed.
+func isAside(name string) bool { return isPatch(name) || spec.IsResultFile(name) }
+
+var intentGap = regexp.MustCompile(`(?i)intent[ _-]gap`)
+
 // artifacts lists the files besides a known spec in which the BMAD skill may
 // leave a result: a spec of its own naming, a result file, or a saved patch.
 func (j *job) artifacts(co *workspace.Checkout) []string {
@@ -51,9 +57,11 @@ func (j *job) artifacts(co *workspace.Checkout) []string {
 	if p.Skill == "" {
 		return nil
 	}
-	names := slices.DeleteFunc(co.ListFiles(p.Artifacts), func(name string) bool { return !spec.IsResultFile(path.Base(name)) && !isPatch(name) })
-	if j.story.Work.Spec == "" {
-		names = append(names, slices.DeleteFunc(co.ListFiles(specFolder(p)), func(name string) bool { return !mayBeSpec(p, name) })...)
+	var names []string
+	for _, folder := range slices.Compact([]string{p.Artifacts, specFolder(p)}) {
+		names = append(names, slices.DeleteFunc(co.ListFiles(folder), func(name string) bool {
+			return !isAside(name) && (j.story.Work.Spec != "" || !mayBeSpec(p, name))
+		})...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
@@ -81,7 +89,7 @@ func (j *job) search(co *workspace.Checkout) findings {
 		if existed && before.Hash == file.Print.Hash {
 			continue
 		}
-		if isPatch(name) || file.Fallback {
+		if isAside(name) {
 			f.asides = append(f.asides, name)
 		}
 		if isPatch(name) {
@@ -94,11 +102,14 @@ func (j *job) search(co *workspace.Checkout) findings {
 }
 
 // specAmong returns the spec that the skill named, if just one file can be it.
-func specAmong(candidates []engine.Candidate, reading engine.Reading) string {
+func specAmong(candidates []engine.Candidate, before map[string]engine.Print, reading engine.Reading) string {
 	if reading.Status != "" && !reading.File.Fallback {
 		return reading.File.Path
 	}
 	specs := slices.DeleteFunc(slices.Clone(candidates), func(c engine.Candidate) bool { return c.Fallback || !c.Spec.Status.Known() })
+	if len(specs) > 1 {
+		specs = slices.DeleteFunc(specs, func(c engine.Candidate) bool { return before[c.Path].Hash != "" && c.Spec.Status.Terminal() })
+	}
 	if len(specs) != 1 {
 		return ""
 	}
@@ -132,13 +143,18 @@ func (j *job) conclude(ctx context.Context) error {
 func (j *job) finish(ctx context.Context, co *workspace.Checkout, found findings, reading engine.Reading) error {
 	s := j.story
 	w, outcome, files := s.Work, engine.Outcome{Reading: reading}, map[string][]byte{}
-	w.Spec = cmp.Or(w.Spec, specAmong(found.candidates, reading))
+	w.Spec = cmp.Or(w.Spec, specAmong(found.candidates, s.Session.Before, reading))
+	if w.Spec == "" && (reading.Status == spec.Done || reading.Status == spec.AwaitingOperator) {
+		// Only a result file says so. Given no spec, the skill would not review or fix but begin again.
+		w.Spec = ownSpec(s.Project, s.Issue)
+		files[w.Spec] = newSpec(&s.Story, reading.Status)
+	}
 	log := j.mendSpec(co, w.Spec, reading)
 	if file, err := j.examine(co, w.Spec); err == nil {
 		files[w.Spec], outcome.SpecStatus = file.data, file.Spec.Status
 		outcome.Plan = j.Secrets.String(planText(file.data))
 	}
-	if strings.Contains(strings.ToLower(reading.File.Spec.BlockingCondition), "intent gap") {
+	if intentGap.MatchString(reading.File.Spec.BlockingCondition) {
 		if patch, _, err := co.ReadFile(found.patch, workspace.MaxChange); err == nil {
 			files[found.patch], outcome.Patch = patch, found.patch
 		}
@@ -220,55 +236,4 @@ func (j *job) readTexts(co *workspace.Checkout, o *engine.Outcome) {
 // planText is a spec as a person should read it.
 func planText(data []byte) string {
 	return markdown.Head(markdown.Visible(spec.Body(spec.StripMarkers(data))), 60_000)
-}
-
-// mendSpec makes the spec say what the ladder concluded from it. Failing to
-// is journaled, and costs the story nothing.
-func (j *job) mendSpec(co *workspace.Checkout, name string, r engine.Reading) (log []engine.Entry) {
-	if r.Status == "" || r.File.Fallback {
-		return nil
-	}
-	note := func(kind, reason string) {
-		log = append(log, engine.Entry{Kind: kind, Path: name, Status: string(r.Status), Reason: reason})
-	}
-	rewrite := func(done, failed string, edit func(artifact) ([]byte, error)) {
-		file, err := j.examine(co, name)
-		var data []byte
-		if err == nil {
-			data, err = edit(file)
-		}
-		if err == nil {
-			err = co.WriteFile(name, data)
-		}
-		if skipped, ok := errors.AsType[repairSkipped](err); ok {
-			note("spec-marker-repair-skipped", string(skipped))
-		} else if err != nil {
-			note(failed, err.Error())
-		} else {
-			note(done, "")
-		}
-	}
-	if r.Verdict == engine.ByFrontmatter {
-		note("session-synthesized-from-frontmatter", "")
-		rewrite("spec-marker-repaired", "spec-marker-repair-failed", func(file artifact) ([]byte, error) { return withMarker(file, r.Status) })
-	}
-	if r.Status == spec.Done && r.File.Spec.Status != spec.Done {
-		rewrite("spec-status-reconciled", "spec-write-failed", func(file artifact) ([]byte, error) { return spec.SetStatus(file.data, spec.Done) })
-	}
-	if baseline := j.story.Work.Baseline; r.Status == spec.Done && r.File.Spec.Baseline != baseline {
-		rewrite("spec-baseline-corrected", "spec-write-failed", func(file artifact) ([]byte, error) { return spec.SetBaseline(file.data, baseline) })
-	}
-	return log
-}
-
-// repairSkipped is a reason not to add a marker.
-type repairSkipped string
-
-func (r repairSkipped) Error() string { return string(r) }
-
-func withMarker(file artifact, status spec.Status) ([]byte, error) {
-	if file.Spec.Status != status {
-		return nil, repairSkipped("fm-mismatch")
-	}
-	return spec.AppendMarker(file.data, status, "storyloop wrote this section from the frontmatter's status, because the session ended without it."), nil
 }

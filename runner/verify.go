@@ -105,13 +105,15 @@ func (j *job) tryBase(ctx context.Context, inferred []policy.Check) error {
 			return err
 		}
 		sh.results = append(sh.results, result)
-		if check.FoundNoTests(result.Exit, result.Output) {
+		empty := check.FoundNoTests(result.Exit, result.Output)
+		if empty {
 			p.Dropped = append(p.Dropped, check.Command)
 			_, p.Commands = checksFor(p, inferred)
 		} else if result.Exit != 0 && failure == nil {
 			failure = &result
 		}
-		if !result.CannotRun() {
+		// A failure counts as tried only once a writer has seen it, so that no crash skips the question.
+		if empty || result.Exit == 0 || p.BaseAccepted && !result.CannotRun() {
 			p.Probed = append(p.Probed, check.Command)
 		}
 	}

@@ -22,7 +22,7 @@ func (p Prompt) Text() string {
 	}
 }
 
-// Failure is the check that the work fails as it stands, if any.
+// Failure is the check that failed when they were last run, if any.
 func (p Prompt) Failure() *engine.CheckResult {
 	if p.Proof == nil {
 		return nil

@@ -19,6 +19,9 @@ func (s *Story) Prepared() {
 	if len(s.Work.Conflicts) > 0 && s.Phase != Fix {
 		s.Phase = s.workPhase()
 	}
+	if s.Phase == Review && !s.Project.Policy.Review.Enabled && s.Patch == "" {
+		s.Phase = s.skipReview() // the policy changed while the story waited
+	}
 	if s.Phase == Followup {
 		s.countRound()
 	}
@@ -57,6 +60,16 @@ func (s *Story) account(o Outcome) string {
 	return s.Session.LastMessage
 }
 
+// question is a blocked agent's own words. BMAD's blocking condition is only
+// a label, such as "intent gap", and the questions stand below it.
+func (s *Story) question(o Outcome) string {
+	found := o.Reading.File.Spec
+	if found.BlockingCondition != "" && o.Reading.Verdict == ByMarker {
+		return strings.TrimSpace(found.BlockingCondition + "\n\n" + found.Marker.Text)
+	}
+	return cmp.Or(found.BlockingCondition, s.account(o), "The agent gave no reason.")
+}
+
 // Finish ends the session and decides what follows it.
 func (s *Story) Finish(o Outcome) {
 	n, status := s.Session, o.Reading.Status
@@ -78,14 +91,14 @@ func (s *Story) Finish(o Outcome) {
 		return
 	}
 	s.end(verdict)
-	s.Trouble, s.Setback = Trouble{}, ""
+	s.Trouble, s.Setback, s.Salvage = Trouble{}, "", ""
 	s.Report.Description = cmp.Or(o.Description, s.Report.Description)
 	if s.Round != nil {
 		s.Round.answer(o.Replies)
 	}
 	switch {
 	case status == spec.Blocked:
-		question := cmp.Or(o.Reading.File.Spec.BlockingCondition, s.account(o), "The agent gave no reason.")
+		question := s.question(o)
 		s.Raise(Halt{Cause: Question, Reason: firstLine(question), Words: question, Patch: o.Patch})
 	case n.Role == Plan:
 		s.afterPlan(o)
@@ -109,7 +122,7 @@ func (s *Story) afterPlan(o Outcome) {
 		s.tryAgain(s.shortfall(o))
 		return
 	}
-	s.Raise(Halt{Cause: PlanReady, Reason: "The plan waits for approval.", Words: o.Plan})
+	s.Raise(Halt{Cause: PlanReady, Reason: "The plan waits for approval.", Words: cmp.Or(o.Plan, s.account(o))})
 }
 
 func (s *Story) afterWork(o Outcome) {
@@ -167,7 +180,9 @@ func (s *Story) mark(status board.Status) {
 
 // Marked records that the row was given its new status, and now has got.
 func (s *Story) Marked(got board.Status) {
-	s.Record(Entry{Kind: "board-advanced", Path: s.Project.Row, Status: string(got)})
+	if s.Project.Row != "" {
+		s.Record(Entry{Kind: "board-advanced", Path: s.Project.Row, Status: string(got)})
+	}
 	s.RowDone, s.Mark = got == board.Done, ""
 }
 
@@ -200,58 +215,6 @@ func (s *Story) shortfall(o Outcome) string {
 		return fmt.Sprintf("%s left no result; the spec's status is %q.", who, o.SpecStatus)
 	default:
 		return who + " left no readable result."
-	}
-}
-
-func (s *Story) afterReview(o Outcome) {
-	rules, ending, status := s.Project.Policy, s.Session.Ending, o.Reading.Status
-	s.Used.Cycles++
-	killed := status == "" && (ending == TimedOut || ending == Stalled)
-	rowLost := s.Project.Row != "" && !o.Row.Known()
-	switch {
-	case s.RowDone && o.Row.Before(board.Done):
-		// Only the engine advances the row, and never backwards: the reviewer
-		// is withholding sign-off, and more cycles cannot settle that.
-		why := fmt.Sprintf("The reviewer moved story %s from done back to %s.", s.Project.Row, o.Row)
-		s.Record(Entry{Kind: "review-verify-failed", Contradiction: true, Status: string(o.Row), Reason: why})
-		if rules.Review.OnStatusContradiction == policy.Retry {
-			s.reviewAgain(o, why)
-			return
-		}
-		s.Raise(Halt{Cause: Contradiction, Reason: why, Words: s.account(o), Row: string(o.Row)})
-	case killed && rules.Review.OnTimeout == policy.Defer:
-		s.Raise(Halt{Cause: ReviewsSpent, Reason: s.shortfall(o)})
-	case killed && rules.Review.OnTimeout == policy.SalvageIfDone && !rowLost && o.Changed &&
-		(o.SpecStatus == spec.Done || o.SpecStatus == spec.InReview):
-		s.Record(Entry{Kind: "review-timeout-salvage", Status: string(o.SpecStatus)})
-		s.Report.CutShort, s.ReviewDue, s.Phase = true, false, Verify
-	case rowLost:
-		why := fmt.Sprintf("After the review, the board's row for %s is missing or has an unknown status.", s.Project.Row)
-		s.Record(Entry{Kind: "review-verify-failed", Status: string(o.Row), Reason: why})
-		s.reviewAgain(o, why)
-	case status != spec.Done && status != spec.AwaitingOperator:
-		s.reviewAgain(o, s.shortfall(o))
-	case !o.Changed && status == spec.Done && s.Round == nil:
-		const why = "The review undid the whole change."
-		s.Raise(Halt{Cause: Question, Reason: why, Words: why + "\n\n" + s.account(o)})
-	default:
-		s.collect(o)
-		s.Report.Review, s.Report.CutShort = s.account(o), false
-		s.Report.Reviews++
-		if o.Reading.File.Spec.FollowupRecommended && s.Used.Followups < rules.Limits.MaxFollowupReviews && s.cycleLeft() {
-			s.Used.Followups++
-			return
-		}
-		s.ReviewDue, s.Phase = false, Verify
-	}
-}
-
-func (s *Story) cycleLeft() bool { return s.Used.Cycles < s.Project.Policy.Limits.MaxReviewCycles }
-
-func (s *Story) reviewAgain(o Outcome, why string) {
-	s.Setback = why
-	if !s.cycleLeft() {
-		s.Raise(Halt{Cause: ReviewsSpent, Reason: fmt.Sprintf("No review cycle is left after %d. %s", s.Used.Cycles, why), Words: s.account(o)})
 	}
 }
 

@@ -17,8 +17,9 @@
 //	Wait     a clock, another issue or GitHub access must come first     wait.go
 //	Stopped  someone took the label off, closed it or said stop          reply.go
 //
-// ladder.go reads a session's result, decide.go chooses the next phase, and
-// round.go turns feedback on the pull request into rounds.
+// ladder.go reads a session's result. decide.go, review.go and proof.go choose
+// the phase that follows a session, a review and the checks. round.go turns
+// feedback on the pull request into rounds.
 package engine
 
 // State is what a story looks like from outside. It is derived, never set.

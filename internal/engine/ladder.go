@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/storyloop/storyloop/internal/spec"
 )
@@ -40,13 +41,21 @@ type Reading struct {
 // would accept a review that never ran, since the spec said done at launch.
 func (n *Session) Read(files []Candidate, contractNudge bool) Reading {
 	var finished []Candidate
+	working := false
 	for _, file := range files {
 		if status := n.marked(file); status != "" {
 			return Reading{ByMarker, file, status}
 		}
 		if !file.Fallback && terminal(n.Role, file.Spec.Status) {
 			finished = append(finished, file)
+		} else if !file.Fallback && file.Spec.Status.Known() {
+			working = true
 		}
+	}
+	if working {
+		// Beside a spec that is under way, an old one that changed is another
+		// story's, touched in passing.
+		finished = slices.DeleteFunc(finished, func(file Candidate) bool { return n.Before[file.Path].Hash != "" })
 	}
 	if len(finished) == 0 {
 		return Reading{Verdict: NoArtifact}

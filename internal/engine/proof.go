@@ -89,7 +89,11 @@ func (s *Story) Passed() {
 	}
 	s.end(result)
 	s.Work.Settled, s.Phase = nil, Publish
-	if s.ReviewDue && s.Project.Policy.Review.Enabled {
+	if s.Salvage != "" {
+		s.Record(Entry{Kind: "review-timeout-salvage", Status: string(s.Salvage)})
+		s.Salvage, s.ReviewDue, s.Report.CutShort = "", false, true
+	}
+	if s.ReviewDue = s.ReviewDue && s.Project.Policy.Review.Enabled; s.ReviewDue {
 		s.Phase = Review
 	}
 }

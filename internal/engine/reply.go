@@ -50,17 +50,14 @@ func (s *Story) approve(by string) bool {
 		s.PlanAccepted = true
 		s.rearm(Dev)
 	case h.Cause == Contradiction, h.Cause == ReviewsSpent:
-		s.ReviewDue, s.Report.SignedOffBy, s.Report.CutShort = false, by, false
-		s.mark(board.Done)
-		s.rearm(Verify)
+		s.Report.SignedOffBy = by
+		s.rearm(s.skipReview())
 	case h.Cause == Question && h.Patch != "":
-		s.Patch, s.ReviewDue = h.Patch, s.Project.Policy.Review.Enabled
+		// The skill halted inside a review of its own, which has yet to end
+		// even if the policy asks for no other.
+		s.Patch, s.ReviewDue = h.Patch, true
 		s.mark(board.Done)
-		if s.ReviewDue {
-			s.rearm(Review)
-		} else {
-			s.rearm(Verify)
-		}
+		s.rearm(Review)
 	case h.Cause == Protected:
 		s.Approved = h.Digest
 		s.rearm(Publish)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/storyloop/storyloop/internal/spec"
@@ -62,9 +63,11 @@ const (
 	CutOff   Ending = "cut-off" // by the service or the provider, through no fault of the agent
 )
 
-// LaunchStatus gives the status that a spec must have when a session starts.
-func LaunchStatus(role Phase, current spec.Status, first bool) spec.Status {
-	switch {
+// LaunchStatus gives the status that the spec must have when the next session starts.
+func (s *Story) LaunchStatus(found spec.Spec) spec.Status {
+	current := found.Status
+	first := !slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Phase == Dev && step.Result != "" })
+	switch role := s.Phase; {
 	case role == Review && current == spec.Blocked:
 		// Only a reply leads from blocked to a review, and it lifts the block.
 		return spec.InReview
@@ -72,6 +75,10 @@ func LaunchStatus(role Phase, current spec.Status, first bool) spec.Status {
 		// The skill routes on the status, so launching a review never changes it.
 		return current
 	case role == Plan:
+		return spec.Draft
+	case role == Dev && current == spec.Blocked && s.Project.Skill != "" && found.Baseline == "" && !s.PlanAccepted:
+		// The skill records a baseline when it starts to build, so it halted
+		// while planning. From in-progress it would build half a plan.
 		return spec.Draft
 	case role == Dev && (current == spec.Draft || current == spec.ReadyForDev && first):
 		return current

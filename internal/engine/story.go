@@ -37,6 +37,7 @@ type Story struct {
 	Used         Used
 	PlanAccepted bool
 	ReviewDue    bool
+	Salvage      spec.Status  // the spec after a review that timed out, if passing checks are to publish it
 	Setback      string       // why the last session did not count, for the next prompt
 	Mark         board.Status // the status that the row is about to be given
 	RowDone      bool         // the engine itself set the row to done

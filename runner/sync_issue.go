@@ -50,7 +50,7 @@ func (l *look) readIssue(ctx context.Context) error {
 			return err
 		}
 	}
-	if s := l.story; s == nil || s.Wait != nil && s.Wait.Kind == engine.ForIssue {
+	if s := l.story; s == nil || blockable(&s.Story) {
 		if err := l.readBlockers(ctx); err != nil {
 			return err
 		}
@@ -154,6 +154,12 @@ type blockers struct {
 	cycle []string // from the issue back to itself, if it blocks itself
 }
 
+// blockable reports whether blockers still count for a story. People often
+// label first and link afterwards, so they do until a worker takes it.
+func blockable(s *engine.Story) bool {
+	return s.Wait != nil && s.Wait.Kind == engine.ForIssue || s.State() == engine.Queued && s.Work.Baseline == ""
+}
+
 func (l *look) name(issue github.Issue) string {
 	if strings.EqualFold(issue.Repo(), l.repo.FullName) {
 		return fmt.Sprint("#", issue.Number)
@@ -191,7 +197,7 @@ func (l *look) readBlockers(ctx context.Context) error {
 
 func (l *look) applyBlockers(s *engine.Story) []store.Effect {
 	switch b := l.blockers; {
-	case !b.read:
+	case !b.read || !blockable(s):
 	case len(b.names) == 0:
 		s.Release(engine.ForIssue)
 	case len(b.cycle) == 0:

@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/storyloop/storyloop/internal/store"
+	"github.com/storyloop/storyloop/internal/workspace"
 )
 
 const (
@@ -38,7 +39,7 @@ const (
 type Public struct {
 	store  *store.Store
 	label  string
-	spool  string // a folder for large bodies
+	spool  string // the data directory, where large bodies wait
 	log    zerolog.Logger
 	secret atomic.Pointer[string]
 
@@ -70,6 +71,8 @@ func (p *Public) ready(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	if p.secret.Load() == nil {
 		http.Error(w, "the GitHub App has not been set up", http.StatusServiceUnavailable)
+	} else if err := workspace.Room(p.spool); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	} else if err := p.store.Ready(ctx); err != nil {
 		p.log.Warn().Err(err).Msg("not ready")
 		http.Error(w, "the database takes no writes", http.StatusServiceUnavailable)
@@ -96,6 +99,9 @@ func (p *Public) webhook(w http.ResponseWriter, r *http.Request) {
 	if err == nil && delivery.Task == (store.Task{}) {
 		w.WriteHeader(http.StatusNoContent)
 		return
+	}
+	if err == nil {
+		err = workspace.Room(p.spool)
 	}
 	if err == nil {
 		ctx, cancel := context.WithTimeout(r.Context(), 9*time.Second) // GitHub waits ten

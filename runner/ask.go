@@ -24,7 +24,7 @@ func (j *job) ask(ctx context.Context) error {
 		}[h.Cause], nil
 	}
 	if err != nil {
-		if ctx.Err() != nil || errors.Is(err, store.ErrLeaseLost) || errors.Is(err, errInterrupted) ||
+		if ctx.Err() != nil || errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrUnavailable) || errors.Is(err, errInterrupted) ||
 			github.NoAccess(err) || j.story.Trouble.Count < pushTries {
 			return err
 		}

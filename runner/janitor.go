@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/store"
 )
 
@@ -22,13 +23,36 @@ func (r *Runner) LogPath(story int64, name string) string {
 func (r *Runner) keepTidy(ctx context.Context) {
 	tidy := func() {
 		before := time.Now().Add(-r.Config.Retention.Duration)
-		err := errors.Join(r.tidyWorkspaces(ctx, before), r.tidyLogs(ctx, before), r.Store.Prune(ctx, before))
+		err := errors.Join(r.tidyLogs(ctx, before), r.dropAbandoned(ctx, before), r.tidyWorkspaces(ctx, before), r.Store.Prune(ctx, before))
 		if err != nil && ctx.Err() == nil {
 			zerolog.Ctx(ctx).Warn().Err(err).Msg("cleaning up failed")
 		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		clear(r.synced) // so that polling reads every labelled issue now and then
 	}
 	tidy()
 	every(ctx, min(r.Config.Retention.Duration, time.Hour), tidy)
+}
+
+// dropAbandoned deletes the work of stories that were stopped before the given
+// time. If one is labelled again, it starts over.
+func (r *Runner) dropAbandoned(ctx context.Context, before time.Time) error {
+	ids, err := r.Store.Abandoned(ctx, before)
+	for _, id := range ids {
+		_, err := r.update(ctx, nil, id, func(tx *store.Tx, s *store.Story) error {
+			if s.State() != engine.Stopped {
+				return nil
+			}
+			s.Restarting, s.Halt, s.Wait, s.Pull = true, nil, nil, engine.Pull{}
+			s.Record(engine.Entry{Kind: "work-expired"})
+			return tx.DropCheckpoint(id)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // tidyWorkspaces goes by a shorter age, since a checkpoint can rebuild any
@@ -40,17 +64,18 @@ func (r *Runner) tidyWorkspaces(ctx context.Context, before time.Time) error {
 		if err != nil {
 			return errors.Is(err, store.ErrNotFound)
 		}
-		return s.Merged || used.Before(idle) && s.Session == nil && !s.Work.Unsaved
+		return s.Merged || s.Restarting || used.Before(idle) && s.Session == nil && !s.Work.Unsaved
 	})
 }
 
 // tidyLogs deletes the logs of stories that ended before the given time.
 func (r *Runner) tidyLogs(ctx context.Context, before time.Time) error {
-	dirs, _ := filepath.Glob(filepath.Join(r.Config.DataDir, "logs", "*"))
+	logs := filepath.Join(r.Config.DataDir, "logs")
+	dirs, _ := os.ReadDir(logs) // none yet is nothing to do
 	for _, dir := range dirs {
-		id, _ := strconv.ParseInt(filepath.Base(dir), 10, 64)
+		id, _ := strconv.ParseInt(dir.Name(), 10, 64)
 		if s, err := r.Store.Summary(ctx, id); err == nil && s.State.Ended() && s.Updated.Before(before) {
-			if err := os.RemoveAll(dir); err != nil {
+			if err := os.RemoveAll(filepath.Join(logs, dir.Name())); err != nil {
 				return err
 			}
 		}

@@ -24,17 +24,23 @@ type job struct {
 
 // runStory takes a story's steps until it has none to take.
 func (r *Runner) runStory(ctx context.Context, lease store.Lease) store.Next {
-	j := &job{Runner: r, lease: lease}
-	if err := j.run(ctx); err != nil {
-		return retry(ctx, lease, err)
-	}
-	switch s := j.story; {
-	case s.Runnable():
-		return store.Next{At: time.Now()}
-	case s.State() == engine.Waiting:
-		return store.Next{At: s.Wait.Until}
-	default:
-		return store.Next{}
+	lasting := context.WithoutCancel(ctx)
+	ctx = github.Guard(ctx, func() error { return r.Store.Hold(lasting, lease) })
+	for {
+		j := &job{Runner: r, lease: lease}
+		err := j.run(ctx)
+		if err == nil {
+			return store.Next{At: nextStep(j.story)}
+		}
+		if !errors.Is(err, store.ErrUnavailable) {
+			return retry(ctx, lease, err)
+		}
+		// The story stays here, with whatever its checkout holds, and is taken up as after a crash.
+		select {
+		case <-ctx.Done():
+			return retry(ctx, lease, err)
+		case <-time.After(time.Second):
+		}
 	}
 }
 
@@ -66,6 +72,9 @@ func (j *job) run(ctx context.Context) error {
 
 // step takes the story's next step.
 func (j *job) step(ctx context.Context) error {
+	if err := workspace.Room(j.Config.DataDir); err != nil {
+		return err
+	}
 	s := j.story
 	switch {
 	case s.Restarting:
@@ -103,7 +112,7 @@ func (j *job) step(ctx context.Context) error {
 
 var errInterrupted = errors.New("the story was stopped")
 
-// attempt takes a step, killing it if the story is stopped meanwhile, and
+// attempt takes a step, killing it if the story is stopped or the disk fills, and
 // holds the story if it fails. It returns only what it could not record.
 func (j *job) attempt(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -112,12 +121,14 @@ func (j *job) attempt(ctx context.Context) error {
 		go every(ctx, 250*time.Millisecond, func() {
 			if interrupted, _ := j.Store.Interrupted(ctx, id); interrupted {
 				cancel(errInterrupted)
+			} else if err := workspace.Room(j.Config.DataDir); err != nil {
+				cancel(err)
 			}
 		})
 	}
 	err := j.step(ctx)
 	switch {
-	case err == nil, errors.Is(err, store.ErrLeaseLost):
+	case err == nil, errors.Is(err, store.ErrLeaseLost), errors.Is(err, store.ErrUnavailable):
 		return err
 	case ctx.Err() != nil, errors.Is(err, errInterrupted):
 		return j.decide(ctx, func(*engine.Story) {})
@@ -150,6 +161,10 @@ func (j *job) hold(s *engine.Story, err error) {
 	remote, overGit := errors.AsType[*workspace.RemoteError](err)
 	if overGit {
 		j.github(j.story.Repo).ForgetGitToken()
+	}
+	if errors.Is(err, workspace.ErrFull) || workspace.Room(j.Config.DataDir) != nil {
+		s.Await(engine.Wait{Kind: engine.ForClock, Reason: "The service's disk is full.", Until: s.Now.Add(min(j.Config.PollInterval.Duration, time.Minute))})
+		return
 	}
 	if h, ok := errors.AsType[*halt](err); ok {
 		h.Reason, h.Evidence = j.Secrets.String(h.Reason), j.Secrets.String(h.Evidence)

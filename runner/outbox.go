@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,62 +64,85 @@ func (r *Runner) runOutbox(ctx context.Context, lease store.Lease) store.Next {
 	}
 }
 
+// landing is how long GitHub may go on with a write whose reply we never got.
+const landing = 10 * time.Second
+
 // send tries one effect and records what came of it. It returns an error only
 // if the installation's other effects must wait too.
 func (r *Runner) send(ctx context.Context, lease store.Lease, o store.Outgoing) error {
-	record := func(fn func(*store.Tx, store.Outgoing) error) error {
+	record := func(fn func(*store.Tx) error) error {
 		return r.Store.Do(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 			if err := tx.Hold(lease); err != nil {
 				return err
 			}
-			return fn(tx, o)
+			return fn(tx)
 		})
+	}
+	postpone := func(by time.Duration) error {
+		return record(func(tx *store.Tx) error { return tx.Postpone(o, time.Now().Add(by)) })
 	}
 	app, err := r.app.Info(ctx)
 	if err != nil {
 		return err
 	}
-	d := delivery{Runner: r, Outgoing: &o, app: app, gh: r.github(o.Repo), begin: func() error { return record((*store.Tx).Trying) }}
-	err = d.deliver(ctx)
+	wrote := false
+	guarded := github.Guard(ctx, func() error { wrote = true; return postpone(landing) })
+	// Its old name may belong to another repository by now.
+	gh, before, err := r.locate(ctx, o.Repo)
+	if err == nil {
+		err = delivery{Runner: r, Outgoing: &o, app: app, gh: gh}.deliver(guarded)
+	}
 	if github.Refused(err) {
-		// The repository may only have a new name, or be out of reach for now.
-		if _, info, whereErr := r.locate(ctx, o.Repo); whereErr != nil {
+		// The repository may have been renamed, or gone out of reach, this moment.
+		if _, now, whereErr := r.locate(ctx, o.Repo); whereErr != nil {
 			err = whereErr
-		} else if info.FullName != o.Repo.FullName {
-			return nil
+		} else if now.FullName != before.FullName {
+			return postpone(0)
 		}
 	}
-	notBefore, temporary := github.Temporary(err)
-	switch {
+	// One effect that GitHub chokes on must not hold up the rest.
+	switch pause := engine.Backoff(o.Tries + 1); {
 	case err == nil:
-		return record((*store.Tx).Settle)
+		return record(func(tx *store.Tx) error { return tx.Settle(o) })
 	case github.NoAccess(err):
-		return record((*store.Tx).Park)
+		return record(func(tx *store.Tx) error { return tx.Park(o, store.NoAccess) })
 	case github.Refused(err):
-		return errors.Join(r.reportRefusal(ctx, o, err), record((*store.Tx).Settle))
-	case temporary && notBefore.IsZero() && ctx.Err() == nil && o.Tries >= 2:
-		// One effect that GitHub chokes on must not hold up the rest.
-		return record(func(tx *store.Tx, o store.Outgoing) error {
-			return tx.Postpone(o, time.Now().Add(engine.Backoff(o.Tries)))
-		})
-	default:
+		return r.refused(ctx, lease, o, err)
+	case wrote && github.Unanswered(err):
+		return cmp.Or(ctx.Err(), postpone(max(pause, landing)))
+	case ctx.Err() != nil, rateLimited(err) && !wrote:
 		return err
+	case rateLimited(err):
+		return errors.Join(err, postpone(0))
+	default:
+		zerolog.Ctx(ctx).Warn().Err(err).Str("repo", o.Repo.FullName).Str("effect", o.Key).Msg("a write to GitHub will be tried again")
+		return postpone(pause)
 	}
 }
 
-func (r *Runner) reportRefusal(ctx context.Context, o store.Outgoing, refusal error) error {
-	zerolog.Ctx(ctx).Error().Err(refusal).Str("repo", o.Repo.FullName).Str("effect", o.Key).Msg("GitHub refused a write, which will not be tried again")
-	if o.Story == 0 {
-		return nil
-	}
-	// Not through update, whose status edit would be refused in its turn.
+// refused reports a write that GitHub will not take, and gives it up, unless
+// it can be made once its conversation is unlocked.
+func (r *Runner) refused(ctx context.Context, lease store.Lease, o store.Outgoing, refusal error) error {
+	zerolog.Ctx(ctx).Error().Err(refusal).Str("repo", o.Repo.FullName).Str("effect", o.Key).Msg("GitHub refused a write")
 	return r.Store.Do(ctx, func(tx *store.Tx) error {
-		s, err := tx.Story(o.Story)
-		if err == nil {
+		if o.Story != 0 {
+			// Not through update, whose status edit would be refused in its turn.
+			s, err := tx.Story(o.Story)
+			if err != nil {
+				return err
+			}
 			s.Record(engine.Entry{Kind: "github-refused", Path: o.Key, Reason: r.Secrets.String(refusal.Error())})
-			_, err = tx.SaveStory(s)
+			if _, err := tx.SaveStory(s); err != nil {
+				return err
+			}
 		}
-		return err
+		if err := tx.Hold(lease); err != nil {
+			return err
+		}
+		if github.Locked(refusal) {
+			return tx.Park(o, store.Locked)
+		}
+		return tx.Settle(o)
 	})
 }
 
@@ -126,9 +150,8 @@ func (r *Runner) reportRefusal(ctx context.Context, o store.Outgoing, refusal er
 type delivery struct {
 	*Runner
 	*store.Outgoing
-	app   github.Info
-	gh    *github.Repo
-	begin func() error // checks the lease and counts the try; comes just before a write
+	app github.Info
+	gh  *github.Repo
 }
 
 func (d delivery) deliver(ctx context.Context) error {
@@ -139,9 +162,6 @@ func (d delivery) deliver(ctx context.Context) error {
 		if done, err := d.arrived(ctx); done || err != nil {
 			return err
 		}
-	}
-	if err := d.begin(); err != nil {
-		return err
 	}
 	var err error
 	switch body, title := d.Secrets.String(d.Body), d.Secrets.String(d.Title); d.Kind {
@@ -213,9 +233,6 @@ func (d delivery) showStatus(ctx context.Context) error {
 		if d.Remote, err = d.findComment(ctx); err != nil {
 			return err
 		}
-	}
-	if err := d.begin(); err != nil {
-		return err
 	}
 	if d.Remote != 0 {
 		err = d.gh.EditComment(ctx, d.Remote, body)

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"time"
 
@@ -51,15 +50,11 @@ func (r *Runner) pollInstallation(ctx context.Context, installation int64) error
 	if err != nil {
 		return err
 	}
-	parked, err := r.Store.Parked(ctx)
-	if err != nil {
-		return err
-	}
 	for _, info := range repositories {
 		repo := store.Repo{ID: info.ID, Installation: installation, FullName: info.FullName}
-		err := r.enrol(ctx, repo, info.Archived, slices.Contains(parked, repo.ID))
+		err := r.enrol(ctx, repo, info.Archived)
 		if err == nil {
-			err = r.pollRepo(ctx, repo, info.Archived)
+			err = errors.Join(r.pollRepo(ctx, repo, info.Archived), r.unpark(ctx, repo))
 		}
 		if rateLimited(err) || github.NoAccess(err) || ctx.Err() != nil {
 			return err
@@ -71,26 +66,41 @@ func (r *Runner) pollInstallation(ctx context.Context, installation int64) error
 }
 
 // enrol records a repository that the App can reach, and gives it the labels.
-func (r *Runner) enrol(ctx context.Context, repo store.Repo, archived, parked bool) error {
+func (r *Runner) enrol(ctx context.Context, repo store.Repo, archived bool) error {
 	r.mu.Lock()
-	known := r.listed[repo.ID] == repo
+	listed := r.listed[repo.ID]
 	r.mu.Unlock()
-	if known && !parked {
+	if stored, err := r.Store.Repo(ctx, repo.ID); err == nil && stored == repo && listed {
 		return nil
 	}
 	err := r.Store.Do(ctx, func(tx *store.Tx) error {
 		if err := tx.SaveRepo(repo); err != nil || archived {
 			return err
 		}
-		if err := tx.Enqueue(repo, 0, store.Effect{Key: "labels:" + r.Config.Label, Kind: store.MakeLabels}); err != nil || !parked {
+		// This also wakes the outbox, for writes that waited under another installation.
+		return tx.Enqueue(repo, 0, store.Effect{Key: "labels:" + r.Config.Label, Kind: store.MakeLabels})
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listed[repo.ID] = err == nil && !archived
+	return err
+}
+
+// unpark lets go the writes that waited for the App to reach a repository, as
+// it now does, or for a conversation to be unlocked.
+func (r *Runner) unpark(ctx context.Context, repo store.Repo) error {
+	obstacles, err := r.Store.Obstacles(ctx, repo.ID)
+	for _, o := range obstacles {
+		if o.Kind == store.Locked {
+			if issue, err := r.github(repo).Issue(ctx, o.Number); err != nil && !github.Refused(err) {
+				return err
+			} else if issue.Locked {
+				continue
+			}
+		}
+		if err := r.Store.Do(ctx, func(tx *store.Tx) error { return tx.Unpark(repo, o) }); err != nil {
 			return err
 		}
-		return tx.Unpark(repo)
-	})
-	if err == nil {
-		r.mu.Lock()
-		r.listed[repo.ID] = repo
-		r.mu.Unlock()
 	}
 	return err
 }
@@ -111,7 +121,7 @@ func (r *Runner) remember(issue github.Issue, readAt time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.synced, issue.ID)
-	if issue.Open() && issue.Has(r.Config.Label) && readAt.Sub(issue.UpdatedAt) > 3*time.Second {
+	if readAt.Sub(issue.UpdatedAt) > 3*time.Second {
 		r.synced[issue.ID] = stateOf(issue)
 	}
 }

@@ -12,6 +12,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -47,14 +48,14 @@ type Runner struct {
 
 	mu     sync.Mutex
 	synced map[int64]issueState // issues as this machine last synced them, by id
-	listed map[int64]store.Repo // repositories that polling has recorded
+	listed map[int64]bool       // repositories that polling has given their labels
 }
 
 // Run works as the App until ctx ends. Sessions in progress are then killed
 // and checkpointed, and run again after a restart.
 func (r *Runner) Run(ctx context.Context, app *github.App) error {
-	r.app, r.synced, r.listed = app, map[int64]issueState{}, map[int64]store.Repo{}
-	if err := r.Store.Schedule(ctx, PollAll()); err != nil {
+	r.app, r.synced, r.listed = app, map[int64]issueState{}, map[int64]bool{}
+	if err := r.Store.Schedule(context.WithoutCancel(ctx), PollAll()); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -125,8 +126,8 @@ const statusDelay = 2 * time.Second
 // follow schedules what a story's change leads to.
 func follow(tx *store.Tx, s *store.Story, was engine.State, byItsWorker bool) error {
 	state := s.State()
-	if !byItsWorker && (s.Runnable() && !s.Held || s.Merged) {
-		if err := tx.Schedule(s.Task(), s.Now); err != nil {
+	if at := nextStep(s); !byItsWorker && (!at.IsZero() || s.Merged) {
+		if err := tx.Schedule(s.Task(), cmp.Or(at, s.Now)); err != nil {
 			return err
 		}
 	}
@@ -140,6 +141,19 @@ func follow(tx *store.Tx, s *store.Story, was engine.State, byItsWorker bool) er
 		delay = 0
 	}
 	return tx.Refresh(s.Repo, s.ID, statusEffect(s), delay)
+}
+
+// nextStep says when a worker should take the story up; zero if something
+// else must happen first.
+func nextStep(s *store.Story) time.Time {
+	switch {
+	case s.Runnable():
+		return s.Now
+	case s.State() == engine.Waiting:
+		return s.Wait.Until
+	default:
+		return time.Time{}
+	}
 }
 
 // observe logs and counts a change once it is committed.

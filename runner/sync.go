@@ -127,7 +127,7 @@ func (r *Runner) sync(ctx context.Context, lease store.Lease, number int, story 
 	case len(l.notices) > 0:
 		err = r.Store.Do(ctx, func(tx *store.Tx) error { return enqueue(tx, &store.Story{Repo: l.repo}, l.notices...) })
 	}
-	if err == nil {
+	if err == nil && l.ended == "" {
 		r.remember(l.issue, started)
 	}
 	return err

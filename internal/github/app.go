@@ -39,7 +39,7 @@ type App struct {
 	mu            sync.Mutex
 	info          Info
 	installations map[int64]*installation
-	gitTokens     map[int64]token
+	gitTokens     map[grant]token
 }
 
 // callTimeout bounds one call, pacing included.
@@ -62,7 +62,7 @@ func NewApp(o Options) (*App, error) {
 		return nil, fmt.Errorf("reading the App's private key: %w", err)
 	}
 	auth.BaseURL = o.APIURL
-	a := &App{options: o, auth: auth, installations: map[int64]*installation{}, gitTokens: map[int64]token{}}
+	a := &App{options: o, auth: auth, installations: map[int64]*installation{}, gitTokens: map[grant]token{}}
 	a.api = newClient(o.APIURL, a.cache.over(failing(auth), 0))
 	return a, nil
 }

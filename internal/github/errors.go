@@ -55,6 +55,18 @@ func Refused(err error, statuses ...int) bool {
 // Gone reports whether what the call named does not exist.
 func Gone(err error) bool { return Refused(err, http.StatusNotFound, http.StatusGone) }
 
+// Locked reports whether a comment was refused because its conversation is locked.
+func Locked(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && Refused(e) && strings.Contains(strings.ToLower(e.Message), "locked") && !strings.Contains(strings.ToLower(e.Message), "blocked")
+}
+
+// Unanswered reports whether a call got no answer, so that GitHub may still be working on it.
+func Unanswered(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Status == 0
+}
+
 // readError consumes a failed response. Both rate limits come as 403 or 429.
 func readError(resp *http.Response) *Error {
 	defer resp.Body.Close()
@@ -84,9 +96,11 @@ func readError(resp *http.Response) *Error {
 	case afterErr == nil:
 		e.RetryAt = time.Now().Add(time.Duration(after) * time.Second)
 	case resetErr == nil && resp.Header.Get("X-RateLimit-Remaining") == "0":
-		e.RetryAt = time.Unix(reset+1, 0)
+		e.RetryAt = time.Unix(max(reset, time.Now().Unix())+1, 0) // our clock may be ahead
 	case e.Status == http.StatusTooManyRequests || strings.Contains(strings.ToLower(e.Message), "rate limit"):
 		e.RetryAt = time.Now().Add(time.Minute)
+	case strings.Contains(e.Message, "suspended"):
+		e.NoAccess = true
 	}
 	return e
 }

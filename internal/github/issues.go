@@ -21,6 +21,7 @@ type Issue struct {
 	Number        int
 	Title, Body   string
 	State         string
+	Locked        bool
 	User          User
 	Labels        []Label
 	Comments      int

@@ -103,6 +103,8 @@ func (r *Repo) WantsSignatures(ctx context.Context, branch string) (bool, error)
 	return slices.Contains(rules, rule{"required_signatures"}), err
 }
 
+type grant struct{ installation, repo int64 }
+
 type token struct {
 	Token     string
 	ExpiresAt time.Time `json:"expires_at"`
@@ -113,7 +115,7 @@ type token struct {
 func (r *Repo) GitToken(ctx context.Context) (string, error) {
 	a := r.app
 	a.mu.Lock()
-	t := a.gitTokens[r.id]
+	t := a.gitTokens[grant{r.installation, r.id}]
 	a.mu.Unlock()
 	if time.Until(t.ExpiresAt) > 30*time.Minute {
 		return t.Token, nil
@@ -121,7 +123,7 @@ func (r *Repo) GitToken(ctx context.Context) (string, error) {
 	t, err := a.newToken(ctx, r.installation, gogithub.InstallationTokenOptions{RepositoryIDs: []int64{r.id}})
 	if err == nil {
 		a.mu.Lock()
-		a.gitTokens[r.id] = t
+		a.gitTokens[grant{r.installation, r.id}] = t
 		a.mu.Unlock()
 	}
 	return t.Token, err
@@ -131,7 +133,7 @@ func (r *Repo) GitToken(ctx context.Context) (string, error) {
 func (r *Repo) ForgetGitToken() {
 	r.app.mu.Lock()
 	defer r.app.mu.Unlock()
-	delete(r.app.gitTokens, r.id)
+	delete(r.app.gitTokens, grant{r.installation, r.id})
 }
 
 // SubmoduleToken returns a token that reads another repository of the same
@@ -152,9 +154,13 @@ func (r *Repo) SubmoduleToken(ctx context.Context, fullName string) (string, err
 }
 
 func (a *App) newToken(ctx context.Context, installation int64, scope gogithub.InstallationTokenOptions) (token, error) {
+	transport := a.transport(installation)
+	if err := transport.blocked(); err != nil {
+		return token{}, err
+	}
 	t, err := send[token](ctx, a.api, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", installation), scope)
 	if e, ok := errors.AsType[*Error](err); ok {
-		return t, tokenError(e)
+		return t, transport.note(tokenError(e))
 	}
 	a.options.Secrets.AddUntil(t.Token, t.ExpiresAt)
 	return t, err
@@ -169,6 +175,9 @@ func graphQL[Out, Variables any](ctx context.Context, r *Repo, query string, var
 	type reply struct {
 		Data   Out
 		Errors []struct{ Type, Message string }
+	}
+	if !strings.HasPrefix(query, "mutation") {
+		ctx = context.WithValue(ctx, queryKey{}, true)
 	}
 	address := strings.TrimSuffix(r.app.options.APIURL, "/v3") + "/graphql"
 	got, err := send[reply](ctx, r.api, http.MethodPost, address, request{query, variables})

@@ -1,6 +1,7 @@
 package github
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -46,19 +47,55 @@ func (t *installation) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-func (t *installation) try(req *http.Request) (*http.Response, error) {
+type (
+	guardKey struct{}
+	queryKey struct{} // marks a POST that only reads
+)
+
+// Guard returns a context whose writes each call allow at the last moment,
+// after any wait for their turn, and are not sent if it fails.
+func Guard(ctx context.Context, allow func() error) context.Context {
+	return context.WithValue(ctx, guardKey{}, allow)
+}
+
+// blocked returns the rate limit that lasts now, if one does.
+func (t *installation) blocked() error {
 	t.mu.Lock()
-	auth, limited := t.auth, t.limited
-	t.mu.Unlock()
-	if limited != nil && time.Now().Before(limited.RetryAt) {
-		return nil, limited
+	defer t.mu.Unlock()
+	if t.limited != nil && time.Now().Before(t.limited.RetryAt) {
+		return t.limited
 	}
-	if req.Method != http.MethodGet {
-		if err := t.writes.Wait(req.Context()); err != nil {
-			return nil, err
+	return nil
+}
+
+// admit waits until a call may be made.
+func (t *installation) admit(req *http.Request, auth *ghinstallation.Transport) error {
+	ctx := req.Context()
+	write := req.Method != http.MethodGet && ctx.Value(queryKey{}) == nil
+	if write && t.blocked() == nil {
+		if err := t.writes.Wait(ctx); err != nil {
+			return err
 		}
 	}
-	resp, err := auth.RoundTrip(req)
+	if err := t.blocked(); err != nil {
+		return err
+	}
+	if _, err := auth.Token(ctx); err != nil {
+		return err
+	}
+	if allow, ok := ctx.Value(guardKey{}).(func() error); ok && write {
+		return allow()
+	}
+	return nil
+}
+
+func (t *installation) try(req *http.Request) (resp *http.Response, err error) {
+	t.mu.Lock()
+	auth := t.auth
+	t.mu.Unlock()
+	if err = t.admit(req, auth); err == nil {
+		resp, err = auth.RoundTrip(req)
+	}
 	if e, ok := errors.AsType[*ghinstallation.HTTPError](err); ok && e.Response != nil && e.Response.StatusCode >= 400 {
 		return nil, t.note(tokenError(readError(e.Response)))
 	}
@@ -85,7 +122,7 @@ func (t *installation) note(e *Error) *Error {
 
 // tokenError marks a refusal to issue a token as a loss of access.
 func tokenError(e *Error) *Error {
-	e.NoAccess = Refused(e)
+	e.NoAccess = e.NoAccess || Refused(e)
 	return e
 }
 

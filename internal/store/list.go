@@ -72,9 +72,9 @@ func (s *Store) Summary(ctx context.Context, id int64) (Summary, error) {
 	return found[0], nil
 }
 
-// Live returns a repository's stories that are neither merged nor stopped.
+// Live returns a repository's stories that have not ended, or whose pull request is still open.
 func (s *Store) Live(ctx context.Context, repo int64) ([]Summary, error) {
-	return summaries(s.read.QueryContext(ctx, selectSummary+`s.repo = $1 AND s.rank < $2`, repo, rank(engine.Stopped)))
+	return summaries(s.read.QueryContext(ctx, selectSummary+`s.repo = $1 AND s.rank <= $2 AND (s.rank < $2 OR s.pr_open)`, repo, rank(engine.Stopped)))
 }
 
 // Counts returns how many stories are in each state.

@@ -61,10 +61,11 @@ func (tx *Tx) Enqueue(repo Repo, story int64, e Effect) error {
 	return tx.enqueue(repo, story, e, tx.now, `DO NOTHING`)
 }
 
-// Refresh adds an effect, or has it sent once more within the given time.
+// Refresh adds an effect, or has it sent once more within the given time. One
+// that is waiting out a failed try goes on waiting.
 func (tx *Tx) Refresh(repo Repo, story int64, e Effect, within time.Duration) error {
-	return tx.enqueue(repo, story, e, tx.now.Add(within), `DO UPDATE SET pending = TRUE, version = outbox.version + 1,
-		due = CASE WHEN outbox.pending AND outbox.due < excluded.due THEN outbox.due ELSE excluded.due END`)
+	return tx.enqueue(repo, story, e, tx.now.Add(within), `DO UPDATE SET pending = TRUE, version = outbox.version + 1, effect = excluded.effect,
+		due = CASE WHEN outbox.pending AND (outbox.tries > 0 OR outbox.due < excluded.due) THEN outbox.due ELSE excluded.due END`)
 }
 
 func (tx *Tx) enqueue(repo Repo, story int64, e Effect, due time.Time, onConflict string) error {
@@ -72,13 +73,14 @@ func (tx *Tx) enqueue(repo Repo, story int64, e Effect, due time.Time, onConflic
 	if err != nil {
 		return err
 	}
-	added, err := changed(tx.sql.ExecContext(tx.ctx,
-		`INSERT INTO outbox (repo, key, story, effect, due) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (repo, key) `+onConflict,
-		repo.ID, e.Key, story, string(text), due.UnixMilli()))
-	if !added {
+	// The task before the effect, which is the order in which the sender locks them.
+	if err := tx.Schedule(OutboxOf(repo.Installation), due); err != nil {
 		return err
 	}
-	return tx.Schedule(OutboxOf(repo.Installation), due)
+	_, err = tx.sql.ExecContext(tx.ctx,
+		`INSERT INTO outbox (repo, key, story, number, effect, due) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (repo, key) `+onConflict,
+		repo.ID, e.Key, story, e.Number, string(text), due.UnixMilli())
+	return err
 }
 
 // NextEffect returns the effect that an installation should send next: the
@@ -89,7 +91,7 @@ func (s *Store) NextEffect(ctx context.Context, installation int64) (Outgoing, e
 	var due int64
 	err := s.read.QueryRowContext(ctx, `
 		SELECT o.id, o.version, o.story, o.effect, o.due, o.tries, o.remote, o.sent, r.id, r.installation, r.full_name
-		FROM outbox o JOIN repos r ON r.id = o.repo WHERE o.pending AND r.installation = $1
+		FROM outbox o JOIN repos r ON r.id = o.repo WHERE o.pending AND o.parked = '' AND r.installation = $1
 		ORDER BY CASE WHEN o.due > $2 THEN o.due ELSE 0 END, o.story = 0, o.due, o.id LIMIT 1`, installation, time.Now().UnixMilli()).
 		Scan(&o.id, &o.version, &o.Story, &text, &due, &o.Tries, &o.Remote, &o.Sent, &o.Repo.ID, &o.Repo.Installation, &o.Repo.FullName)
 	if err != nil {
@@ -99,50 +101,63 @@ func (s *Store) NextEffect(ctx context.Context, installation int64) (Outgoing, e
 	return o, json.Unmarshal(text, &o.Effect)
 }
 
-// Trying records, before a send, that the effect may reach GitHub.
-func (tx *Tx) Trying(o Outgoing) error {
-	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET tries = tries + 1 WHERE id = $1`, o.id)
-	return err
-}
-
-// Postpone puts an effect off, so that those behind it can go first.
+// Postpone counts a try and puts the effect off, so that those behind it can
+// go first. Called just before a write, it makes whoever comes after a crash
+// wait for that write to land, and then look for it.
 func (tx *Tx) Postpone(o Outgoing, until time.Time) error {
-	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET due = $1 WHERE id = $2`, until.UnixMilli(), o.id)
+	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET tries = $1, due = $2 WHERE id = $3`, o.Tries+1, until.UnixMilli(), o.id)
 	return err
 }
 
-// parked is the due time of effects for a repository that the App cannot reach.
-var parked = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+// Obstacle is what keeps effects from being sent until someone removes it.
+type Obstacle struct {
+	Kind   ObstacleKind
+	Number int // the issue or pull request
+}
+
+// ObstacleKind is a kind of obstacle.
+type ObstacleKind string
+
+// The kinds of obstacle.
+const (
+	NoAccess ObstacleKind = "access" // the App cannot reach the repository
+	Locked   ObstacleKind = "lock"   // the conversation is locked
+)
 
 // Park holds an effect until Unpark.
-func (tx *Tx) Park(o Outgoing) error { return tx.Postpone(o, parked) }
+func (tx *Tx) Park(o Outgoing, why ObstacleKind) error {
+	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET parked = $1, due = $2 WHERE id = $3`, why, tx.now.UnixMilli(), o.id)
+	return err
+}
 
-// Parked lists the repositories that have parked effects.
-func (s *Store) Parked(ctx context.Context) ([]int64, error) {
-	rows, err := s.read.QueryContext(ctx, `SELECT DISTINCT repo FROM outbox WHERE pending AND due = $1`, parked.UnixMilli())
+// Obstacles lists those that hold a repository's effects.
+func (s *Store) Obstacles(ctx context.Context, repo int64) ([]Obstacle, error) {
+	rows, err := s.read.QueryContext(ctx, `SELECT DISTINCT parked, number FROM outbox WHERE pending AND parked <> '' AND repo = $1`, repo)
 	if err != nil {
 		return nil, err
 	}
-	return collect(rows, func(id *int64) error { return rows.Scan(id) })
+	return collect(rows, func(o *Obstacle) error { return rows.Scan(&o.Kind, &o.Number) })
 }
 
-// Unpark makes a repository's pending effects due.
-func (tx *Tx) Unpark(repo Repo) error {
-	if _, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET due = $1 WHERE pending AND repo = $2`, tx.now.UnixMilli(), repo.ID); err != nil {
+// Unpark lets go the effects that an obstacle held.
+func (tx *Tx) Unpark(repo Repo, o Obstacle) error {
+	if err := tx.Schedule(OutboxOf(repo.Installation), tx.now); err != nil {
 		return err
 	}
-	return tx.Schedule(OutboxOf(repo.Installation), tx.now)
+	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET parked = '' WHERE pending AND repo = $1 AND parked = $2 AND number = $3`, repo.ID, o.Kind, o.Number)
+	return err
 }
 
-// Settle records the end of a send. An effect that was refreshed meanwhile
-// stays pending.
+// Settle records the end of a send. Only the key is kept, unless the effect
+// was refreshed meanwhile and so stays pending.
 func (tx *Tx) Settle(o Outgoing) error {
-	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET pending = version <> $1, tries = 0, remote = $2, sent = $3 WHERE id = $4`,
-		o.version, o.Remote, o.Sent, o.id)
+	_, err := tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET pending = version <> $1, tries = 0, due = $2, remote = $3,
+		sent = CASE WHEN version = $1 THEN $4 ELSE '' END, effect = CASE WHEN version = $1 THEN '' ELSE effect END WHERE id = $5`,
+		o.version, tx.now.UnixMilli(), o.Remote, o.Sent, o.id)
 	return err
 }
 
 // Forget makes the next send of an effect go out even if it says nothing new.
 func (tx *Tx) Forget(repo int64, key string) (sent bool, err error) {
-	return changed(tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET sent = '' WHERE repo = $1 AND key = $2 AND NOT pending AND sent <> ''`, repo, key))
+	return changed(tx.sql.ExecContext(tx.ctx, `UPDATE outbox SET sent = '' WHERE repo = $1 AND key = $2 AND sent <> ''`, repo, key))
 }

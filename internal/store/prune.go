@@ -8,18 +8,37 @@ import (
 )
 
 // Prune deletes what is no longer needed: the checkpoints of merged stories,
-// and deliveries and idle tasks from before the given time. Any other story
-// may yet be continued, so its work stays.
+// and the bookkeeping from before the given time.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
-	return s.Do(ctx, func(tx *Tx) error {
-		if _, err := tx.sql.ExecContext(ctx, `DELETE FROM checkpoints WHERE story IN (SELECT id FROM stories WHERE rank = $1)`, rank(engine.Merged)); err != nil {
-			return err
-		}
-		if _, err := tx.sql.ExecContext(ctx, `DELETE FROM deliveries WHERE received < $1`, before.UnixMilli()); err != nil {
-			return err
-		}
+	old, ended := before.UnixMilli(), int64(rank(engine.Stopped))
+	for query, args := range map[string][]any{
+		`DELETE FROM checkpoints WHERE story IN (SELECT id FROM stories WHERE rank = $1)`: {rank(engine.Merged)},
+
+		`DELETE FROM deliveries WHERE received < $1`: {old},
+		`DELETE FROM heartbeats WHERE at < $1`:       {old},
+		`DELETE FROM turns WHERE served < $1`:        {before.UnixMicro()},
+
 		// A story's task keeps its row, so that its fencing number never repeats.
-		_, err := tx.sql.ExecContext(ctx, `DELETE FROM tasks WHERE kind = $1 AND due = $2 AND started < $3`, SyncTask, int64(never), before.UnixMilli())
-		return err
-	})
+		`DELETE FROM tasks WHERE kind <> $1 AND due = $2 AND started < $3`: {StoryTask, int64(never), old},
+
+		// What a story that has not ended has to say waits for as long as it takes.
+		`UPDATE outbox SET pending = FALSE, parked = '', effect = '' WHERE pending AND parked = $1 AND due < $2
+			AND story NOT IN (SELECT id FROM stories WHERE rank < $3)`: {Locked, old, ended},
+	} {
+		if _, err := s.write.ExecContext(ctx, query, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Abandoned lists the stories that were stopped before the given time, have
+// no open pull request, and still have a checkpoint.
+func (s *Store) Abandoned(ctx context.Context, before time.Time) ([]int64, error) {
+	rows, err := s.read.QueryContext(ctx, `SELECT id FROM stories s WHERE rank = $1 AND updated < $2 AND NOT pr_open
+		AND EXISTS (SELECT 1 FROM checkpoints WHERE story = s.id)`, rank(engine.Stopped), before.UnixMilli())
+	if err != nil {
+		return nil, err
+	}
+	return collect(rows, func(id *int64) error { return rows.Scan(id) })
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,14 +47,18 @@ type crew struct {
 // Work runs tasks until ctx ends, and returns once those in progress have
 // wound down. Their contexts end with ctx.
 func (s *Store) Work(ctx context.Context, workers ...Worker) error {
-	if err := s.reclaim(ctx); err != nil {
+	lasting := context.WithoutCancel(ctx)
+	if err := s.inherit(lasting); err != nil {
 		return err
 	}
 	crews, queues, jobs := map[string]*crew{}, map[string]river.QueueConfig{}, river.NewWorkers()
 	for _, w := range workers {
 		crews[string(w.Kind)], queues[string(w.Kind)] = &crew{Worker: w}, river.QueueConfig{MaxWorkers: w.Slots}
 	}
+	var working sync.RWMutex // each drain holds it for reading
 	river.AddWorker(jobs, river.WorkFunc(func(_ context.Context, job *river.Job[wakeArgs]) error {
+		working.RLock()
+		defer working.RUnlock()
 		s.drain(ctx, crews[job.Queue])
 		return nil
 	}))
@@ -66,11 +72,11 @@ func (s *Store) Work(ctx context.Context, workers ...Worker) error {
 	if err != nil {
 		return err
 	}
-	lasting := context.WithoutCancel(ctx)
 	if err := client.Start(lasting); err != nil {
 		return err
 	}
 	for tick := time.Tick(500 * time.Millisecond); ctx.Err() == nil; {
+		began := time.Now()
 		for _, c := range crews {
 			s.sweep(ctx, c)
 		}
@@ -78,8 +84,17 @@ func (s *Store) Work(ctx context.Context, workers ...Worker) error {
 		case <-tick:
 		case <-ctx.Done():
 		}
+		if time.Since(began) > leaseTime/2 {
+			s.shake() // this machine was paused, or the database hung
+		}
 	}
-	return client.Stop(lasting)
+	working.Lock()
+	working.Unlock() //nolint:staticcheck // it waits for the drains, and later ones do nothing
+	// River keeps trying to record its jobs in a database that is down, and they do not matter.
+	brief, cancel := context.WithTimeout(lasting, 2*time.Second)
+	defer cancel()
+	_ = client.Stop(brief)
+	return nil
 }
 
 // sweep wakes a free worker if a task is due: one whose time has come, whose
@@ -88,7 +103,11 @@ func (s *Store) sweep(ctx context.Context, c *crew) {
 	if int(c.busy.Load()) >= c.Slots {
 		return
 	}
-	if n, err := s.Due(ctx, c.Kind); err == nil && n > 0 {
+	ctx, cancel := context.WithTimeout(ctx, leaseTime)
+	defer cancel()
+	if n, err := s.Due(ctx, c.Kind); err != nil {
+		s.shake()
+	} else if n > 0 {
 		// A failure here is met by the next sweep.
 		_ = s.Do(ctx, func(tx *Tx) error { tx.wake(c.Kind, tx.now); return nil })
 	}
@@ -120,17 +139,34 @@ func (s *Store) run(ctx context.Context, c *crew, lease Lease) error {
 	alive, finish := context.WithCancel(context.WithoutCancel(ctx))
 	defer finish()
 	go func() {
-		for tick := time.Tick(leaseTime / 5); ; {
+		for tick := time.Tick(renewal); ; {
 			select {
 			case <-alive.Done():
 				return
 			case <-tick:
 				// While the database is down nobody else can take the task either.
-				if err := s.Hold(alive, lease); errors.Is(err, ErrLeaseLost) {
+				brief, done := context.WithTimeout(alive, leaseTime/2)
+				if err := s.Hold(brief, lease); errors.Is(err, ErrLeaseLost) {
 					cancel(err)
 				}
+				done()
 			}
 		}
 	}()
-	return s.Release(alive, lease, c.Run(task, lease))
+	next := c.survive(task, lease)
+	// If this fails, the lease runs out and the task runs again.
+	brief, done := context.WithTimeout(alive, leaseTime)
+	defer done()
+	return s.Release(brief, lease, next)
+}
+
+// survive runs a task and logs its panic, which River would swallow.
+func (c *crew) survive(ctx context.Context, lease Lease) (next Next) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			zerolog.Ctx(ctx).Error().Str("task", string(c.Kind)+" "+lease.Key).Bytes("stack", debug.Stack()).Msgf("panic: %v", cause)
+			next = Next{At: time.Now().Add(time.Minute), Failed: true}
+		}
+	}()
+	return c.Run(ctx, lease)
 }

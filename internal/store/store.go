@@ -18,6 +18,9 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -27,11 +30,16 @@ import (
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
-	_ "modernc.org/sqlite" // the database/sql driver
+	modernc "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // ErrNotFound means that there is no such row.
 var ErrNotFound = sql.ErrNoRows
+
+// ErrUnavailable marks a transaction that failed because the database is down
+// or full. If its commit was under way, it may have taken effect.
+var ErrUnavailable = errors.New("the database takes no writes")
 
 // Options says which database to open.
 type Options struct {
@@ -50,6 +58,10 @@ type Store struct {
 	node        string
 	inbox       chan arrival
 	closed      chan struct{}
+	shaken      atomic.Int64 // when this machine last could not have renewed a lease
+
+	mu        sync.Mutex
+	inherited map[Kind][]Lease // from the process that ran here before
 }
 
 // Open connects to the database and brings its schema up to date.
@@ -150,19 +162,38 @@ func (s *Store) Do(ctx context.Context, fn func(*Tx) error) error {
 func (s *Store) attempt(ctx context.Context, fn func(*Tx) error) error {
 	inner, err := s.write.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return s.unavailable(ctx, err)
 	}
-	defer func() { _ = inner.Rollback() }() // does nothing after a commit
+	defer func() { _ = inner.Rollback() }() // for a panic; it does nothing after a commit
 	tx := &Tx{ctx: ctx, sql: inner, store: s, now: time.Now().UTC()}
-	if err := fn(tx); err != nil {
+	if err = fn(tx); err == nil && len(tx.wakes) > 0 {
+		_, err = s.jobs.InsertManyTx(ctx, inner, tx.wakes)
+	}
+	if err == nil {
+		return s.unavailable(ctx, inner.Commit())
+	}
+	// A connection that has died cannot roll back either.
+	if inner.Rollback() != nil || outOfRoom(err) {
+		return s.unavailable(ctx, err)
+	}
+	return err
+}
+
+func (s *Store) unavailable(ctx context.Context, err error) error {
+	if err == nil || errors.Is(ctx.Err(), context.Canceled) {
 		return err
 	}
-	if len(tx.wakes) > 0 {
-		if _, err := s.jobs.InsertManyTx(ctx, inner, tx.wakes); err != nil {
-			return err
-		}
+	s.shake()
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+func outOfRoom(err error) bool {
+	if e, ok := errors.AsType[*modernc.Error](err); ok {
+		primary := e.Code() & 0xff
+		return primary == sqlite3.SQLITE_FULL || primary == sqlite3.SQLITE_IOERR
 	}
-	return inner.Commit()
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && strings.HasPrefix(e.Code, "53") // insufficient resources
 }
 
 // changed reports whether a statement affected any row.

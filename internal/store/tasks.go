@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -36,8 +38,10 @@ type Lease struct {
 // ErrLeaseLost means that another worker has taken the task.
 var ErrLeaseLost = errors.New("another worker has taken over")
 
-// leaseTime is how long a dead machine keeps its tasks.
-const leaseTime = 15 * time.Second
+const (
+	leaseTime = 15 * time.Second // how long a dead machine keeps its tasks
+	renewal   = leaseTime / 5
+)
 
 const never = math.MaxInt64
 
@@ -61,6 +65,8 @@ func (s *Store) Schedule(ctx context.Context, tasks ...Task) error {
 	if len(tasks) == 0 {
 		return nil
 	}
+	// One order on every machine, so that they do not deadlock.
+	tasks = slices.SortedFunc(slices.Values(tasks), func(a, b Task) int { return cmp.Compare(a.Key, b.Key) })
 	return s.Do(ctx, func(tx *Tx) error {
 		for _, t := range tasks {
 			if err := tx.Schedule(t, tx.now); err != nil {
@@ -74,13 +80,20 @@ func (s *Store) Schedule(ctx context.Context, tasks ...Task) error {
 // Claim leases the next due task of a kind: from the lane that has waited
 // longest for a turn, the one that has been due longest.
 func (s *Store) Claim(ctx context.Context, kind Kind) (Lease, error) {
+	for l, ok := s.inheritance(kind); ok; l, ok = s.inheritance(kind) {
+		if err := s.Hold(ctx, l); !errors.Is(err, ErrLeaseLost) {
+			return l, err
+		}
+	}
 	for {
 		l, now := Lease{Task: Task{Kind: kind}}, time.Now()
+		// An outage runs out every lease, so their holders get time to renew them.
+		steady := now.Sub(time.UnixMilli(s.shaken.Load())) > 3*renewal
 		err := s.read.QueryRowContext(ctx, `
 			SELECT t.key, t.lane, t.fence + 1, t.failures
 			FROM tasks t LEFT JOIN turns u ON u.kind = t.kind AND u.lane = t.lane
-			WHERE t.kind = $1 AND t.due <= $2 ORDER BY COALESCE(u.served, 0), t.due LIMIT 1`,
-			kind, now.UnixMilli()).Scan(&l.Key, &l.Lane, &l.Fence, &l.Failures)
+			WHERE t.kind = $1 AND t.due <= $2 AND (t.holder = '' OR $3) ORDER BY COALESCE(u.served, 0), t.due LIMIT 1`,
+			kind, now.UnixMilli(), steady).Scan(&l.Key, &l.Lane, &l.Fence, &l.Failures)
 		if err != nil {
 			return l, err
 		}
@@ -148,14 +161,40 @@ func (s *Store) Release(ctx context.Context, l Lease, next Next) error {
 	})
 }
 
-// reclaim frees the leases that an earlier process on this data directory held.
-func (s *Store) reclaim(ctx context.Context) error {
-	_, err := s.write.ExecContext(ctx, `UPDATE tasks SET holder = '', due = started WHERE holder = $1`, s.node)
+func (s *Store) shake() { s.shaken.Store(time.Now().UnixMilli()) }
+
+// inherit takes over the leases that an earlier process on this data directory
+// held. They are not freed for other machines, since the work is on this disk.
+func (s *Store) inherit(ctx context.Context) error {
+	rows, err := s.write.QueryContext(ctx, `UPDATE tasks SET fence = fence + 1, due = $1 WHERE holder = $2
+		RETURNING kind, key, lane, fence, failures`, time.Now().Add(leaseTime).UnixMilli(), s.node)
+	if err != nil {
+		return err
+	}
+	leases, err := collect(rows, func(l *Lease) error { return rows.Scan(&l.Kind, &l.Key, &l.Lane, &l.Fence, &l.Failures) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inherited = map[Kind][]Lease{}
+	for _, l := range leases {
+		s.inherited[l.Kind] = append(s.inherited[l.Kind], l)
+	}
 	return err
+}
+
+// inheritance hands out each inherited lease once.
+func (s *Store) inheritance(kind Kind) (l Lease, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ok = len(s.inherited[kind]) > 0; ok {
+		l, s.inherited[kind] = s.inherited[kind][0], s.inherited[kind][1:]
+	}
+	return l, ok
 }
 
 // Due counts the tasks of a kind that wait for a worker.
 func (s *Store) Due(ctx context.Context, kind Kind) (n int, err error) {
 	err = s.read.QueryRowContext(ctx, `SELECT count(*) FROM tasks WHERE kind = $1 AND due <= $2`, kind, time.Now().UnixMilli()).Scan(&n)
-	return n, err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return n + len(s.inherited[kind]), err
 }

@@ -22,13 +22,18 @@ func (w *Workspace) Bundle(ctx context.Context, head, baseline string) ([]byte, 
 	if head == baseline {
 		return []byte{}, nil
 	}
-	if err := os.WriteFile(filepath.Join(w.work, "refs", "heads", "work"), []byte(head+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(w.bundleRef(), []byte(head+"\n"), 0o600); err != nil {
 		return nil, err
 	}
+	defer os.Remove(w.bundleRef())
 	c := w.git(ctx, "bundle", "create", "--quiet", "-", "refs/heads/work", "^"+baseline)
 	data, err := c.Output()
 	return data, c.explain(err)
 }
+
+// bundleRef exists only while a bundle is made: a fetch of submodules, which
+// does not see the mirror, would take it for a broken branch.
+func (w *Workspace) bundleRef() string { return filepath.Join(w.work, "refs", "heads", "work") }
 
 // Has reports whether all of the work since the baseline is on this machine.
 func (w *Workspace) Has(ctx context.Context, head, baseline string) bool {

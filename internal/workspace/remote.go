@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -45,8 +46,9 @@ func (e *RemoteError) WantsSignature() bool {
 	return e.Refused && strings.Contains(e.Error(), "verified signatures")
 }
 
+// GitHub explains a 403 that is a refusal. One with no words is a rate limit.
 var (
-	refusal = regexp.MustCompile(`\[remote rejected\]|returned error: 40[34]|Repository not found|repository '.*' not found|not our ref|GH0\d\d`)
+	refusal = regexp.MustCompile(`\[remote rejected\]|(?s:remote: .*returned error: 403)|returned error: 404|Repository not found|repository '.*' not found|not our ref|GH0\d\d`)
 	passing = regexp.MustCompile(`(?i)rate limit|cannot lock ref|failed to update ref|incorrect old value|already exists|internal server error`)
 )
 
@@ -95,9 +97,10 @@ func (w *Workspace) fetch(ctx context.Context, repository string, r Remote, comm
 	if known, _ := os.ReadFile(filepath.Join(repository, ref)); strings.TrimSpace(string(known)) == commit {
 		return nil
 	}
-	// Only we write here, so a lock file is left from a crash.
+	// Only we write here, so a lock or half a pack is left from a crash.
 	locks, _ := fs.Glob(os.DirFS(repository), "refs/fetched/*.lock")
-	for _, stale := range append(locks, "packed-refs.lock") {
+	packs, _ := fs.Glob(os.DirFS(repository), "objects/pack/tmp_*")
+	for _, stale := range slices.Concat(locks, packs, []string{"packed-refs.lock", "objects/maintenance.lock"}) {
 		_ = os.Remove(filepath.Join(repository, stale))
 	}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"}

@@ -85,19 +85,36 @@ func (d *Disk) Open(repo, story int64) (*Workspace, error) {
 	mirror := d.lock(w.mirror + "/HEAD")
 	mirror.Lock()
 	defer mirror.Unlock()
-	now := time.Now()
-	if err := errors.Join(initBare(w.mirror), initBare(w.work), os.Chtimes(w.mirror, now, now), os.Chtimes(w.dir, now, now)); err != nil {
+	if err := w.create(); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("making the workspace: %w", err)
 	}
 	return w, nil
 }
 
+// mirrorNote names the mirror whose objects a workspace borrows.
+const mirrorNote = "mirror"
+
+func (w *Workspace) create() error {
+	name, now := filepath.Base(w.mirror), time.Now()
+	if w.Recall(mirrorNote) != name {
+		// A database restored from a backup gives out story ids again.
+		if err := w.Remove(); err != nil {
+			return err
+		}
+		if err := errors.Join(initBare(w.work), w.Remember(mirrorNote, name)); err != nil {
+			return err
+		}
+	}
+	_ = os.Remove(w.bundleRef()) // left by a crash
+	return errors.Join(initBare(w.mirror), initBare(w.work), os.Chtimes(w.mirror, now, now), os.Chtimes(w.dir, now, now))
+}
+
 // Close lets go of the workspace.
 func (w *Workspace) Close() { w.disk.lock(w.dir).Unlock() }
 
 // Remove deletes the workspace. It must still be closed.
-func (w *Workspace) Remove() error { return sandbox.RemoveAll(w.dir) }
+func (w *Workspace) Remove() error { return w.disk.discard(w.dir) }
 
 // Mount names a folder of the workspace that commands may write.
 func (w *Workspace) Mount(name string) sandbox.Mount {
@@ -120,15 +137,22 @@ func (w *Workspace) Recall(name string) string {
 
 // Remember notes what state a folder of the workspace is in.
 func (w *Workspace) Remember(name, value string) error {
-	return os.WriteFile(filepath.Join(w.dir, name+".note"), []byte(value), 0o600)
+	path := filepath.Join(w.dir, name+".note")
+	if err := os.WriteFile(path+".new", []byte(value), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 // The sandbox's user reads the objects, whatever the service's umask. Stories
-// borrow objects from the mirror, so it never drops one.
+// borrow objects from the mirror, so it never drops one. A fetch is kept as a
+// pack, which a crash cannot leave half there.
 const bareConfig = `[core]
 	repositoryformatversion = 0
 	bare = true
 	sharedRepository = 0644
+[transfer]
+	unpackLimit = 1
 [gc]
 	pruneExpire = never
 	autoDetach = false
@@ -146,12 +170,15 @@ func initBare(dir string) error {
 		return nil
 	}
 	objects := filepath.Join(dir, "objects")
-	return errors.Join(
+	err := errors.Join(
 		os.MkdirAll(filepath.Join(dir, "refs", "heads"), 0o700),
 		os.MkdirAll(filepath.Join(objects, "pack"), 0o700),
 		os.Chmod(objects, 0o755), os.Chmod(filepath.Join(objects, "pack"), 0o755),
-		os.WriteFile(filepath.Join(dir, "config"), []byte(bareConfig), 0o600),
-		os.WriteFile(head, []byte("ref: refs/heads/unused\n"), 0o600))
+		os.WriteFile(filepath.Join(dir, "config"), []byte(bareConfig), 0o600))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(head, []byte("ref: refs/heads/unused\n"), 0o600)
 }
 
 // call is one run of git outside the sandbox.
@@ -212,34 +239,3 @@ func saidNo(err error) bool {
 
 // fields splits output that ends each field with NUL.
 func fields(out string) []string { return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }) }
-
-// Tidy deletes the workspaces that expired reports as no longer needed, and
-// the mirrors that no story has opened since the given time. It leaves alone
-// whatever is in use.
-func (d *Disk) Tidy(before time.Time, expired func(story int64, used time.Time) bool) error {
-	var errs []error
-	idle := true
-	stories, _ := os.ReadDir(filepath.Join(d.dir, "stories")) // none yet is nothing to do
-	for _, entry := range stories {
-		id, _ := strconv.ParseInt(entry.Name(), 10, 64)
-		lock := d.lock(d.storyDir(id))
-		if !lock.TryLock() {
-			idle = false
-			continue
-		}
-		if info, err := entry.Info(); err == nil && expired(id, info.ModTime()) {
-			errs = append(errs, sandbox.RemoveAll(d.storyDir(id)))
-		}
-		lock.Unlock()
-	}
-	mirrors, _ := filepath.Glob(filepath.Join(d.dir, "mirrors", "*.git"))
-	for _, mirror := range mirrors {
-		lock := d.lock(mirror + "/HEAD")
-		lock.Lock()
-		if info, err := os.Stat(mirror); err == nil && idle && info.ModTime().Before(before) {
-			errs = append(errs, os.Remove(filepath.Join(mirror, "HEAD")), os.RemoveAll(mirror))
-		}
-		lock.Unlock()
-	}
-	return errors.Join(errs...)
-}

@@ -54,6 +54,7 @@ CREATE TABLE stories (
     title       TEXT    NOT NULL DEFAULT '',
     reason      TEXT    NOT NULL DEFAULT '',
     pr          BIGINT  NOT NULL DEFAULT 0,
+    pr_open     BOOLEAN NOT NULL DEFAULT FALSE,
     interrupted BOOLEAN NOT NULL DEFAULT FALSE,
     UNIQUE (repo, number)
 );
@@ -84,8 +85,10 @@ CREATE TABLE outbox (
     repo    BIGINT  NOT NULL REFERENCES repos,
     key     TEXT    NOT NULL,
     story   BIGINT  NOT NULL,
-    effect  TEXT    NOT NULL, -- store.Effect as JSON
+    number  BIGINT  NOT NULL,
+    effect  TEXT    NOT NULL, -- store.Effect as JSON; emptied once it is sent
     pending BOOLEAN NOT NULL DEFAULT TRUE,
+    parked  TEXT    NOT NULL DEFAULT '', -- the store.Obstacle in its way
     due     BIGINT  NOT NULL,
     version BIGINT  NOT NULL DEFAULT 0,
     tries   BIGINT  NOT NULL DEFAULT 0,

@@ -1,0 +1,82 @@
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
+)
+
+// ErrFull means that a disk has too little room to work on.
+var ErrFull = errors.New("the disk is full")
+
+// Room returns ErrFull once the disk that holds dir is down to what a session
+// needs to be checkpointed: 64 MB, or a twentieth of a small disk.
+func Room(dir string) error {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(dir, &disk) == nil && disk.Bavail < min(64<<20/uint64(max(disk.Bsize, 1)), disk.Blocks/20) {
+		return ErrFull
+	}
+	return nil
+}
+
+// discard moves a folder away before deleting it, so that a crash leaves all
+// of it in its place or none.
+func (d *Disk) discard(dir string) error {
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	trash := dir + "." + rand.Text() + trashSuffix
+	if err := os.Rename(dir, trash); err != nil {
+		return err
+	}
+	return sandbox.RemoveAll(trash)
+}
+
+const trashSuffix = ".trash"
+
+// Tidy deletes the workspaces that expired reports as no longer needed, and
+// the mirrors that none borrows from and no story has opened since the given
+// time. It leaves alone whatever is in use.
+func (d *Disk) Tidy(before time.Time, expired func(story int64, used time.Time) bool) error {
+	var errs []error
+	borrowed := map[string]bool{}
+	for _, dir := range d.folders("stories") {
+		id, _ := strconv.ParseInt(filepath.Base(dir), 10, 64)
+		if lock := d.lock(dir); lock.TryLock() {
+			if info, err := os.Stat(dir); err == nil && expired(id, info.ModTime()) {
+				errs = append(errs, d.discard(dir))
+			}
+			lock.Unlock()
+		}
+		borrowed[(&Workspace{dir: dir}).Recall(mirrorNote)] = true
+	}
+	for _, mirror := range d.folders("mirrors") {
+		lock := d.lock(mirror + "/HEAD")
+		lock.Lock()
+		if info, err := os.Stat(mirror); err == nil && !borrowed[info.Name()] && info.ModTime().Before(before) {
+			errs = append(errs, d.discard(mirror))
+		}
+		lock.Unlock()
+	}
+	return errors.Join(errs...)
+}
+
+// folders lists the workspaces or the mirrors, and finishes what discard began among them.
+func (d *Disk) folders(kind string) (dirs []string) {
+	entries, _ := os.ReadDir(filepath.Join(d.dir, kind)) // none yet is nothing to do
+	for _, entry := range entries {
+		if dir := filepath.Join(d.dir, kind, entry.Name()); filepath.Ext(dir) == trashSuffix {
+			_ = sandbox.RemoveAll(dir) // or the next time
+		} else {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}

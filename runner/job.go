@@ -200,6 +200,9 @@ func (j *job) decide(ctx context.Context, fn func(*engine.Story)) error {
 }
 
 func (j *job) restart(ctx context.Context) error {
+	if err := j.disown(ctx); err != nil {
+		return err
+	}
 	if err := errors.Join(j.checkout().Remove(), j.ws.Remember(equipped, "")); err != nil {
 		return err
 	}

@@ -75,8 +75,8 @@ func (r *Runner) rerun(ctx context.Context, lease store.Lease, story *store.Stor
 		return err
 	}
 	_, err := r.update(ctx, &lease, story.ID, only(func(s *engine.Story) {
-		if s.First("rerun:"+delivery) && s.Pull.Number != 0 {
-			s.Hear(engine.Feedback{Kind: engine.Recheck, By: login})
+		if s.First("rerun:"+delivery) {
+			s.Rerun(login)
 		}
 	}))
 	return err
@@ -193,6 +193,9 @@ func (l *look) apply(tx *store.Tx, s *store.Story) error {
 	effects = append(effects, l.applyIssue(&s.Story)...)
 	if l.pull != nil && l.pull.Number == s.Pull.Number {
 		l.applyFeedback(&s.Story)
+		if err := l.awaitMergeable(tx, s); err != nil {
+			return err
+		}
 	}
 	if status := statusEffect(s); l.story != nil && len(l.conversations) > 0 && l.conversations[0].position(l.app, status.Key) < 0 {
 		// It was deleted, unless it is still on its way.

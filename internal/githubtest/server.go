@@ -73,6 +73,7 @@ type Server struct {
 	settled       *sync.Cond // signalled when busy or sending falls
 	busy          int        // requests being served
 	lastID        int64
+	pages         string // where people's pages are, if anywhere
 	app           app
 	manifests     map[string]manifest // by code
 	installations []*Installation

@@ -16,7 +16,17 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 )
 
-var newAppPath = regexp.MustCompile(`^(?:/organizations/([^/]+))?/settings/apps/new$`)
+var (
+	newAppPath = regexp.MustCompile(`^(?:/organizations/([^/]+))?/settings/apps/new$`)
+	pagePath   = regexp.MustCompile(`^/[^/]+/[^/]+/(issues|pull|compare)/`)
+)
+
+// SetPages redirects a browser that asks for the page of an issue, a pull
+// request or a comparison to the same path under url.
+func (s *Server) SetPages(url string) {
+	defer s.lock()()
+	s.pages = url
+}
 
 // servePage takes the mutex and answers what a browser asks for. It reports
 // whether the request was of that kind.
@@ -32,6 +42,8 @@ func (c *call) servePage() bool {
 		c.installApp()
 	case get && (strings.HasPrefix(c.path, attachmentPath) || strings.HasPrefix(c.path, logPath)):
 		c.serveDownload()
+	case get && c.s.pages != "" && c.token == nil && pagePath.MatchString(c.path):
+		http.Redirect(c.w, c.r, c.s.pages+c.path, http.StatusFound)
 	case get && c.path == "/favicon.ico":
 		c.w.WriteHeader(http.StatusNoContent)
 	default:

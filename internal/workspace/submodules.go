@@ -39,21 +39,25 @@ func (w *Workspace) submodules(ctx context.Context, origin, declaredIn, head str
 		if address == "" {
 			continue
 		}
-		if !w.Has(ctx, e.Object, e.Object) {
-			remote := Remote{URL: address}
-			if remote.Token, err = token(ctx, fullName); err != nil {
-				return nil, err
-			}
-			err := w.fetch(ctx, w.work, remote, e.Object, e.Object)
-			if failure, ok := errors.AsType[*RemoteError](err); ok && (failure.Refused || strings.Contains(err.Error(), "could not read Username")) {
-				continue // it stays empty, as in a clone made without access to it
-			} else if err != nil {
-				return nil, err
-			}
+		if got, err := w.fetchModule(ctx, address, fullName, e.Object, token); err != nil {
+			return nil, err
+		} else if !got {
+			continue // it stays empty, as in a clone made without access to it
 		}
-		nested, err := w.submodules(ctx, address, e.Object, e.Object, token, depth-1)
+		// The agent chooses e.Object, so nested addresses come from the baseline's pin.
+		pinned, err := w.List(ctx, declaredIn, e.Path)
 		if err != nil {
 			return nil, err
+		}
+		var nested []Entry
+		if len(pinned) == 1 && pinned[0].Mode == ModeSubmodule {
+			got, err := w.fetchModule(ctx, address, fullName, pinned[0].Object, token)
+			if got {
+				nested, err = w.submodules(ctx, address, pinned[0].Object, e.Object, token, depth-1)
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
 		found = append(found, e)
 		for _, n := range nested {
@@ -62,6 +66,22 @@ func (w *Workspace) submodules(ctx context.Context, origin, declaredIn, head str
 		}
 	}
 	return found, nil
+}
+
+// fetchModule fetches a submodule's commit, and reports false if GitHub refuses it.
+func (w *Workspace) fetchModule(ctx context.Context, address, fullName, commit string, token TokenFor) (got bool, err error) {
+	if w.Has(ctx, commit, commit) {
+		return true, nil
+	}
+	remote := Remote{URL: address}
+	if remote.Token, err = token(ctx, fullName); err != nil {
+		return false, err
+	}
+	err = w.fetch(ctx, w.work, remote, commit, commit)
+	if failure, ok := errors.AsType[*RemoteError](err); ok && (failure.Refused || strings.Contains(err.Error(), "could not read Username")) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // declared reads a commit's .gitmodules as addresses by path.

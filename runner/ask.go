@@ -30,6 +30,7 @@ func (j *job) ask(ctx context.Context) error {
 		}
 		withheld = j.Secrets.String(err.Error()) // the question matters more than the link
 	}
+	j.markEarlierComments(ctx)
 	return j.commit(ctx, func(tx *store.Tx, s *store.Story) error {
 		if s.Halt == nil {
 			return nil // a restart came meanwhile

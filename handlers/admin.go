@@ -1,9 +1,8 @@
 package handlers
 
 import (
-	"crypto/sha256"
+	"context"
 	"crypto/subtle"
-	"encoding/hex"
 	"net/http"
 	"strings"
 
@@ -11,7 +10,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
+	"github.com/storyloop/storyloop/internal/doctor"
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/store"
 	"github.com/storyloop/storyloop/runner"
+	"github.com/storyloop/storyloop/templates"
 )
 
 // Admin serves the operator's address. All of it needs the admin token,
@@ -20,6 +23,8 @@ type Admin struct {
 	*runner.Runner
 	Setup *Setup
 	Log   zerolog.Logger
+	// Checkup examines the installation, as `storyloop doctor` does.
+	Checkup func(context.Context) []doctor.Finding
 }
 
 // Routes returns the router.
@@ -34,7 +39,34 @@ func (a *Admin) Routes() http.Handler {
 		r.Get("/api/stories/{owner}/{repo}/{number}", a.getStory)
 		r.Method(http.MethodGet, "/metrics", promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}))
 	})
-	r.Get("/setup/done", a.setupDone)
+	r.Handle("/assets/{name}", templates.Assets())
+	r.Get("/sign-in", a.signInLink)
+	r.Post("/sign-in", a.signInForm)
+	r.Post("/sign-out", signOut)
+	r.Group(func(r chi.Router) {
+		r.Use(a.needCookie)
+		r.Get("/", a.show(a.listPage))
+		r.Get("/overview", a.show(a.overviewPage))
+		r.Get("/checkup", a.show(a.checkupPage))
+		r.Get("/setup/done", a.show(a.setupDone))
+		r.Route("/stories/{owner}/{repo}/{number}", func(r chi.Router) {
+			r.Get("/", a.showStory(a.journalPage))
+			r.Get("/transcript", a.showStory(a.transcriptPage))
+			r.Get("/checks", a.showStory(checksPage))
+			r.Get("/checks/{log}", a.showStory(a.logPage))
+			r.Get("/diff", a.showStory(a.diffPage))
+			r.Get("/diff.txt", a.wholeDiff)
+			r.Post("/stop", a.command(engine.Stop))
+			r.Post("/retry", a.command(engine.Retry))
+		})
+	})
+	r.NotFound(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/api/") {
+			writeError(w, http.StatusNotFound, "there is no such path")
+			return
+		}
+		a.pageFailed(w, r, store.ErrNotFound)
+	})
 	return r
 }
 
@@ -63,19 +95,3 @@ func (a *Admin) needBearer(next http.Handler) http.Handler {
 		next.ServeHTTP(w, r)
 	})
 }
-
-const cookieName = "storyloop"
-
-// cookieValue stands for the token without being it, and changes when it does.
-func (a *Admin) cookieValue() string {
-	sum := sha256.Sum256([]byte("cookie:" + a.Config.AdminToken))
-	return hex.EncodeToString(sum[:])
-}
-
-func (a *Admin) signIn(w http.ResponseWriter, r *http.Request) {
-	const month = 30 * 24 * 60 * 60
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: a.cookieValue(), Path: "/", MaxAge: month,
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: isHTTPS(r)})
-}
-
-func isHTTPS(r *http.Request) bool { return r.Header.Get("X-Forwarded-Proto") == "https" }

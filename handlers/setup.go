@@ -68,17 +68,18 @@ func (a *Admin) setupPage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if !same(r.URL.Query().Get("key"), a.Setup.Key) {
-		templates.Problem(w, http.StatusUnauthorized, "Open the setup link that storyloop printed when it started.")
+		a.problem(w, r, http.StatusUnauthorized, "Setup needs its link", "Open the setup link that storyloop printed when it started.")
 		return
 	}
 	view := templates.Setup{Key: a.Setup.Key, Organisation: strings.TrimSpace(r.URL.Query().Get("org")), Webhooks: a.Config.PublicURL != ""}
 	view.Action = github.WebURL(a.Config.GitHub.APIURL)
+	status := http.StatusOK
 	if view.Organisation != "" {
 		if !organisationName.MatchString(view.Organisation) {
-			templates.Problem(w, http.StatusBadRequest, "Give the organisation's name as it stands in its address on GitHub.")
-			return
+			view.Refused, view.Organisation, status = view.Organisation, "", http.StatusBadRequest
+		} else {
+			view.Action += "/organizations/" + view.Organisation
 		}
-		view.Action += "/organizations/" + view.Organisation
 	}
 	view.Action += "/settings/apps/new?state=" + state
 	self := "http://" + r.Host
@@ -86,7 +87,7 @@ func (a *Admin) setupPage(w http.ResponseWriter, r *http.Request) {
 		self = "https://" + r.Host
 	}
 	view.Manifest = github.NewManifest(a.Config.PublicURL, self+"/setup/callback", self+"/setup/done").JSON()
-	templates.SetupPage(w, view)
+	send(w, r, status, templates.SetupPage(view))
 }
 
 func (a *Admin) setupCallback(w http.ResponseWriter, r *http.Request) {
@@ -104,10 +105,10 @@ func (a *Admin) setupCallback(w http.ResponseWriter, r *http.Request) {
 	})
 	switch {
 	case !known:
-		templates.Problem(w, http.StatusForbidden, "This link was not issued by this setup, or has been used. Open the setup link again.")
+		a.problem(w, r, http.StatusForbidden, "This link does not work", "This link was not issued by this setup, or has been used. Open the setup link again.")
 	case err != nil:
 		a.Log.Error().Err(err).Msg("setup failed")
-		templates.Problem(w, http.StatusBadGateway, "The App's credentials could not be fetched and stored ("+err.Error()+"). Open the setup link again.")
+		a.problem(w, r, http.StatusBadGateway, "Setup did not finish", "The App's credentials could not be fetched and stored ("+err.Error()+"). Open the setup link again.")
 	default:
 		a.signIn(w, r)
 		install, _ := url.JoinPath(app.HTMLURL, "installations/new")
@@ -116,10 +117,10 @@ func (a *Admin) setupCallback(w http.ResponseWriter, r *http.Request) {
 }
 
 // setupDone is where GitHub sends a person who has installed the App.
-func (a *Admin) setupDone(w http.ResponseWriter, r *http.Request) {
+func (a *Admin) setupDone(r *http.Request, f templates.Frame) (templates.Page, error) {
 	// Without webhooks, the labels would otherwise wait for the next poll.
 	if err := a.Store.Schedule(r.Context(), runner.PollAll()); err != nil {
 		a.Log.Warn().Err(err).Msg("scheduling a poll")
 	}
-	templates.SetupDonePage(w, a.Config.Label)
+	return templates.SetupDonePage(f, a.Config.Label, a.findings(r.Context())), nil
 }

@@ -3,37 +3,175 @@ package templates
 import (
 	"bytes"
 	"embed"
+	"fmt"
 	"html/template"
 	"net/http"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
 )
 
 //go:embed pages
 var pageFiles embed.FS
 
-var pages = template.Must(template.ParseFS(pageFiles, "pages/*.html"))
+var pages = template.Must(template.New("").Funcs(template.FuncMap{
+	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
+	"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"duration": Duration,
+	"tokens":   Tokens,
+	"plural":   plural,
+	"ago":      ago,
+	"state":    stateName,
+	"terminal": terminalText,
+	"reveal":   reveal,
+	"ticks":    func(s string) []string { return strings.Split(s, "`") },
+	"odd":      func(n int) bool { return n%2 == 1 },
+	"add":      func(a, b int) int { return a + b },
+}).ParseFS(pageFiles, "pages/*.html"))
 
-func page[View any](w http.ResponseWriter, status int, name string, view View) {
+// Page is a whole HTML document.
+type Page []byte
+
+// page fills in a template. The views are fixed types, so a failure is a bug.
+func page[View any](name string, view View) Page {
 	var out bytes.Buffer
 	if err := pages.ExecuteTemplate(&out, name+".html", view); err != nil {
 		panic(err)
 	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = out.WriteTo(w) // the browser has gone
+	return out.Bytes()
 }
 
-// Problem is the page for a request that cannot be served.
-func Problem(w http.ResponseWriter, status int, message string) { page(w, status, "problem", message) }
+// Assets serves the pages' style sheet, script and icon by their names.
+func Assets() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, pageFiles, "pages/assets/"+path.Base(r.URL.Path))
+	})
+}
+
+// Frame is what surrounds every page.
+type Frame struct {
+	SignedIn bool
+	Counts   map[engine.State]int // of all stories
+
+	// The page sets these itself.
+	Title, Section string
+	Live           bool // the script keeps it up to date
+}
+
+func (f Frame) around(title, section string, live bool) Frame {
+	f.Title, f.Section, f.Live = title, section, live
+	return f
+}
+
+// Needy counts the stories that need a person.
+func (f Frame) Needy() int { return f.Counts[engine.Escalated] + f.Counts[engine.Deferred] }
+
+// ProblemPage answers a request that cannot be served.
+func ProblemPage(f Frame, title, advice string) Page {
+	return page("problem", struct {
+		Frame
+		Advice string
+	}{f.around(title, "", false), advice})
+}
+
+// SignIn is the form that takes the admin token.
+type SignIn struct {
+	Frame
+	Next, TokenFile   string
+	Refused, SetupDue bool
+}
+
+// SignInPage asks for the admin token.
+func SignInPage(s SignIn) Page {
+	s.Title = "Sign in"
+	return page("sign-in", s)
+}
 
 // Setup is the form that sends the App's manifest to GitHub.
 type Setup struct {
+	Frame
 	Key, Organisation string
+	Refused           string // what was given for an organisation and cannot be one
 	Action, Manifest  string
 	Webhooks          bool
 }
 
 // SetupPage offers to create the App.
-func SetupPage(w http.ResponseWriter, s Setup) { page(w, http.StatusOK, "setup", s) }
+func SetupPage(s Setup) Page {
+	s.Title = "Set up"
+	return page("setup", s)
+}
+
+// Checkup is what the doctor found.
+type Checkup []CheckupItem
+
+// CheckupItem is one thing that the doctor looked at.
+type CheckupItem struct {
+	Name, Detail, Remedy string
+	Failed, Warns        bool
+}
+
+// Failures counts what must be fixed.
+func (c Checkup) Failures() (n int) {
+	for _, item := range c {
+		if item.Failed {
+			n++
+		}
+	}
+	return n
+}
+
+type checkupView struct {
+	Frame
+	Label   string
+	Checkup Checkup
+}
 
 // SetupDonePage says what to do once the App is installed.
-func SetupDonePage(w http.ResponseWriter, label string) { page(w, http.StatusOK, "done", label) }
+func SetupDonePage(f Frame, label string, c Checkup) Page {
+	return page("done", checkupView{f.around("Installed", "", false), label, c})
+}
+
+// CheckupPage lists what the doctor found.
+func CheckupPage(f Frame, c Checkup) Page {
+	return page("checkup", checkupView{Frame: f.around("Checkup", "checkup", false), Checkup: c})
+}
+
+func stateName(s engine.State) string {
+	if s == engine.PROpen {
+		return "PR open"
+	}
+	return capital(string(s))
+}
+
+// capital starts one of our own words with a capital letter.
+func capital(word string) string {
+	first := min(len(word), 1)
+	return strings.ToUpper(word[:first]) + word[first:]
+}
+
+func ago(t time.Time) string {
+	switch d := time.Since(t); {
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%d min ago", int(d.Minutes()))
+	case d < 48*time.Hour:
+		return plural(int(d.Hours()), "hour") + " ago"
+	default:
+		return plural(int(d.Hours())/24, "day") + " ago"
+	}
+}
+
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+
+// terminalText is a program's output without its colour codes.
+func terminalText(s string) string {
+	return strings.TrimRight(colourCode.ReplaceAllString(strings.ToValidUTF8(s, "\uFFFD"), ""), "\r\n")
+}
+
+// percent is a length in an SVG drawing that stretches with the page.
+func percent(share float64) string { return fmt.Sprintf("%.3f%%", 100*share) }

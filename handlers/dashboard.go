@@ -1,0 +1,137 @@
+package handlers
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/doctor"
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/github"
+	"github.com/storyloop/storyloop/internal/store"
+	"github.com/storyloop/storyloop/templates"
+)
+
+// send writes a page. A live page asks for itself again and again, and its
+// tag spares it the answers that would change nothing.
+func send(w http.ResponseWriter, r *http.Request, status int, p templates.Page) {
+	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(p))
+	w.Header().Set("ETag", tag)
+	if status == http.StatusOK && r.Header.Get("If-None-Match") == tag {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = w.Write(p) // the browser has gone
+}
+
+func (a *Admin) problem(w http.ResponseWriter, r *http.Request, status int, title, advice string) {
+	send(w, r, status, templates.ProblemPage(templates.Frame{SignedIn: a.signedIn(r)}, title, a.Secrets.String(advice)))
+}
+
+func (a *Admin) pageFailed(w http.ResponseWriter, r *http.Request, err error) {
+	switch {
+	case r.Context().Err() != nil:
+	case errors.Is(err, store.ErrNotFound):
+		a.problem(w, r, http.StatusNotFound, "There is no such page", "Check the address. A story's page goes by the number of its issue.")
+	case errors.Is(err, errBadQuery):
+		a.problem(w, r, http.StatusBadRequest, "This address is not valid", err.Error())
+	default:
+		a.Log.Error().Err(err).Str("path", r.URL.Path).Msg("making a page")
+		a.problem(w, r, http.StatusServiceUnavailable, "This page cannot be shown now", err.Error())
+	}
+}
+
+// show serves a page for someone who is signed in.
+func (a *Admin) show(build func(*http.Request, templates.Frame) (templates.Page, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var p templates.Page
+		counts, err := a.Store.Counts(r.Context())
+		if err == nil {
+			p, err = build(r, templates.Frame{SignedIn: true, Counts: counts})
+		}
+		if err != nil {
+			a.pageFailed(w, r, err)
+			return
+		}
+		send(w, r, http.StatusOK, p)
+	}
+}
+
+func (a *Admin) listPage(r *http.Request, f templates.Frame) (templates.Page, error) {
+	const size = 50
+	p, err := a.readPage(r, size)
+	if err != nil {
+		return nil, err
+	}
+	list := templates.StoryList{
+		Frame: f, State: p.Filter.State, Repo: p.Filter.Repo, Matching: f.Counts, Number: p.Number, Offset: p.Filter.Offset, More: p.More,
+		Label: a.Config.Label, SetupDue: a.Setup.pending() != "", WebURL: github.WebURL(a.Config.GitHub.APIURL),
+	}
+	for _, s := range p.Stories {
+		list.Rows = append(list.Rows, templates.StoryRow{
+			Repo: s.Repo, Number: s.Number, Title: s.Title, State: s.State, Phase: s.Phase, Reason: s.Reason, PR: s.PR, Tokens: s.Tokens, Updated: s.Updated,
+		})
+	}
+	if list.Repo != "" {
+		if list.Matching, err = a.Store.CountsIn(r.Context(), list.Repo); err != nil {
+			return nil, err
+		}
+	}
+	if list.Repos, err = a.Store.RepoNames(r.Context()); err != nil {
+		return nil, err
+	}
+	return templates.ListPage(list), nil
+}
+
+func (a *Admin) overviewPage(r *http.Request, f templates.Frame) (templates.Page, error) {
+	days, err := a.Store.Days(r.Context(), time.Now(), 30)
+	if err != nil {
+		return nil, err
+	}
+	view := templates.Overview{Frame: f, Budget: a.Config.Budget.TokensPerDay}
+	for _, day := range days {
+		view.Days = append(view.Days, templates.Day(day))
+	}
+	return templates.OverviewPage(view), nil
+}
+
+func (a *Admin) checkupPage(r *http.Request, f templates.Frame) (templates.Page, error) {
+	return templates.CheckupPage(f, a.findings(r.Context())), nil
+}
+
+func (a *Admin) findings(ctx context.Context) (all templates.Checkup) {
+	if a.Checkup == nil {
+		return nil
+	}
+	for _, f := range a.Checkup(ctx) {
+		all = append(all, templates.CheckupItem{
+			Name: f.Name, Failed: f.Level == doctor.Failure, Warns: f.Level == doctor.Warning,
+			Detail: a.Secrets.String(f.Detail), Remedy: a.Secrets.String(f.Remedy),
+		})
+	}
+	return all
+}
+
+// command carries out a button of a story's page.
+func (a *Admin) command(command engine.Command) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var applied bool
+		s, err := a.findStory(r)
+		if err == nil {
+			applied, err = a.Command(a.Log.WithContext(r.Context()), s.ID, command)
+		}
+		switch {
+		case err != nil:
+			a.pageFailed(w, r, err)
+		case !applied:
+			a.problem(w, r, http.StatusConflict, "Nothing was done", fmt.Sprintf("The story is now %s, so %s does not apply.", s.State(), command))
+		default:
+			http.Redirect(w, r, templates.StoryPath(s.Repo.FullName, s.Issue.Number), http.StatusSeeOther)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
+)
+
+// Day is what happened on one day, in UTC.
+type Day struct {
+	Date                                         time.Time
+	Opened, Merged, Escalated, Deferred, Stopped int
+	Tokens                                       int64
+}
+
+// Days returns the n days that end with the one that holds now, oldest first.
+func (s *Store) Days(ctx context.Context, now time.Time, n int) ([]Day, error) {
+	first := now.UTC().Truncate(24*time.Hour).AddDate(0, 0, 1-n)
+	days := make([]Day, n)
+	for i := range days {
+		days[i].Date = first.AddDate(0, 0, i)
+	}
+	if err := s.addOutcomes(ctx, days); err != nil {
+		return nil, err
+	}
+	return days, s.addTokens(ctx, days)
+}
+
+func (s *Store) addOutcomes(ctx context.Context, days []Day) error {
+	rows, err := s.read.QueryContext(ctx, `SELECT (at - $1) / 86400000, kind, count(*) FROM journal
+		WHERE kind IN ('pr-opened', 'pr-merged', 'story-escalated', 'story-deferred', 'story-stopped') AND at >= $1 AND at < $2
+		GROUP BY 1, 2`, days[0].Date.UnixMilli(), days[0].Date.AddDate(0, 0, len(days)).UnixMilli())
+	if err != nil {
+		return err
+	}
+	_, err = collect(rows, func(count *int) error {
+		var i int
+		var kind string
+		if err := rows.Scan(&i, &kind, count); err != nil {
+			return err
+		}
+		d := &days[i]
+		*map[string]*int{
+			"pr-opened": &d.Opened, "pr-merged": &d.Merged, "story-escalated": &d.Escalated, "story-deferred": &d.Deferred, "story-stopped": &d.Stopped,
+		}[kind] = *count
+		return nil
+	})
+	return err
+}
+
+func (s *Store) addTokens(ctx context.Context, days []Day) error {
+	rows, err := s.read.QueryContext(ctx, `SELECT day, fresh, cached FROM spend WHERE day >= $1`, days[0].Date.Format(time.DateOnly))
+	if err != nil {
+		return err
+	}
+	tokens := map[string]int64{}
+	_, err = collect(rows, func(spend *engine.Spend) error {
+		var day string
+		err := rows.Scan(&day, &spend.Fresh, &spend.Cached)
+		tokens[day] = spend.Tokens()
+		return err
+	})
+	for i := range days {
+		days[i].Tokens = tokens[days[i].Date.Format(time.DateOnly)]
+	}
+	return err
+}
+
+// RepoNames lists the repositories that have a story.
+func (s *Store) RepoNames(ctx context.Context) ([]string, error) {
+	rows, err := s.read.QueryContext(ctx, `SELECT DISTINCT full_name FROM repos r WHERE EXISTS (SELECT 1 FROM stories WHERE repo = r.id) ORDER BY full_name`)
+	if err != nil {
+		return nil, err
+	}
+	return collect(rows, func(name *string) error { return rows.Scan(name) })
+}
+
+// CountsIn is Counts for one repository, named in any letter case.
+func (s *Store) CountsIn(ctx context.Context, fullName string) (map[engine.State]int, error) {
+	rows, err := s.read.QueryContext(ctx, `SELECT rank, count(*) FROM stories
+		WHERE repo IN (SELECT id FROM repos WHERE lower(full_name) = lower($1)) GROUP BY rank`, plain(fullName))
+	if err != nil {
+		return nil, err
+	}
+	counts := map[engine.State]int{}
+	_, err = collect(rows, func(n *int) error {
+		var rank int
+		err := rows.Scan(&rank, n)
+		counts[engine.States()[rank]] = *n
+		return err
+	})
+	return counts, err
+}

@@ -1,0 +1,172 @@
+package templates
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/storyloop/storyloop/internal/engine"
+)
+
+// phrase puts a kind of entry into words. A name in braces stands for one of
+// the entry's fields, and the tone is a class of the style sheet.
+type phrase struct{ tone, text string }
+
+var phrases = map[string]phrase{
+	"labelled":        {"", "{by} labelled the issue."},
+	"edit-left-out":   {"warn", "Someone without write access edited the issue after it was labelled. That edit is left out."},
+	"comment-noted":   {"", "{by} commented. The next session will read it."},
+	"reply-received":  {"", "{by} replied."},
+	"command":         {"", "The command {command} came from {by}."},
+	"story-escalated": {"warn", "Asked for a person. {reason}"},
+	"story-deferred":  {"warn", "Paused, because a budget ran out. {reason}"},
+	"story-waiting":   {"", "Began to wait. {reason}"},
+	"story-stopped":   {"", "{reason}"},
+	"story-continued": {"", "The story was taken up again by {by}."},
+	"story-restarted": {"", "Started over, on the branch {path}."},
+	"host-blocked":    {"warn", "The sandbox refused a connection to {reason}."},
+	"github-refused":  {"bad", "GitHub refused the write {path}: {reason}"},
+
+	"session-start":                   {"busy", "The {role} session began."},
+	"session-end":                     {"", "The {role} session {ending}."},
+	"spec-status-transition-observed": {"minor", "The agent set the spec's status to {status}."},
+	"no-artifact":                     {"minor", "The agent's turn ended with no finished spec."},
+	"ambiguous-frontmatter":           {"warn", "The agent left several finished specs, so none was taken as its result."},
+	"unmodified-since-launch":         {"minor", "The agent's turn ended with {path} untouched."},
+	"frontmatter-unmodified-refused":  {"warn", "The status in {path} was not believed, since this session never changed the file."},
+	"terminal-frontmatter-pending":    {"minor", "{path} has a final status, but no result section."},
+	"contract-nudge-sent":             {"minor", "Asked the agent to write the missing result section."},
+	"stall-nudge-sent":                {"minor", "The agent stopped early, and was asked to go on."},
+
+	"session-synthesized-from-frontmatter": {"minor", "Took the result {status} from the spec's status."},
+	"spec-marker-repaired":                 {"minor", "Added the missing result section to {path}."},
+	"spec-marker-repair-skipped":           {"minor", "Did not add the result section to {path} ({reason})."},
+	"spec-marker-repair-failed":            {"warn", "Could not add the result section to {path}: {reason}"},
+	"spec-status-reconciled":               {"minor", "Made the status in {path} agree with its result."},
+	"spec-baseline-corrected":              {"minor", "Corrected the baseline commit in {path}."},
+	"spec-read-failed":                     {"warn", "Could not read {path}: {reason}"},
+	"spec-write-failed":                    {"warn", "Could not update {path}: {reason}"},
+	"board-advanced":                       {"", "Set {path} to {status} on the board."},
+	"patch-restored":                       {"", "Restored the change that was set aside in {path}."},
+
+	"base-command-result":    {"", "Before any change, {command} {result}."},
+	"setup-command-result":   {"", "The setup command {command} {result}."},
+	"verify-command-result":  {"", "{command} {result} on {commit}."},
+	"review-verify-failed":   {"warn", "The review did not count as a sign-off. {reason}"},
+	"review-timeout-salvage": {"warn", "The review ran out of time. The work goes on to the checks as it stands."},
+
+	"protected-diff": {"", "Saved the diff of the protected change at {commit}, which is too long for a comment."},
+	"branch-merged":  {"", "Merged in {commit}, which someone else pushed to the story's branch."},
+	"branch-pushed":  {"", "Pushed {commit} to {path}."},
+	"pr-opened":      {"good", "Opened the pull request."},
+	"round-started":  {"busy", "A round on the pull request began, for {feedback}."},
+	"round-finished": {"good", "The round is finished, and the pull request is at {commit}."},
+	"pr-merged":      {"good", "The pull request was merged."},
+}
+
+var sessionEndings = map[string]phrase{
+	"done":                    {"", "finished"},
+	"ready-for-dev":           {"", "finished its plan"},
+	"awaiting-operator":       {"warn", "finished, and left steps for a person"},
+	"blocked":                 {"warn", "stopped with a question"},
+	"crashed":                 {"bad", "crashed"},
+	"timeout":                 {"bad", "ran out of time"},
+	"stalled":                 {"bad", "stalled"},
+	"cut-off":                 {"", "was cut off, which costs no attempt"},
+	"too-large":               {"bad", "left more work than can be saved"},
+	"no-artifact":             {"bad", "ended with no result"},
+	"ambiguous-frontmatter":   {"bad", "ended with several results"},
+	"unmodified-since-launch": {"bad", "ended without touching the spec"},
+}
+
+var feedbackNames = map[engine.FeedbackKind]string{
+	engine.Instruction: "an instruction from {by}",
+	engine.Inline:      "review comments from {by}",
+	engine.RedCI:       "the failing check {by}",
+	engine.Conflict:    "a conflict with the base",
+	engine.Recheck:     "a new run of the checks",
+}
+
+// JournalLine is an entry in plain words.
+type JournalLine struct {
+	engine.Entry
+	Index          int
+	Tone           string
+	Words          []Wording
+	Link, LinkText string
+}
+
+// Wording is a stretch of a sentence.
+type Wording struct {
+	Text string
+	Code bool
+}
+
+// Lines is the journal in plain words.
+func (v StoryView) Lines() []JournalLine {
+	lines := make([]JournalLine, len(v.Journal))
+	for i, e := range v.Journal {
+		line := journalLine(e)
+		switch line.Index = i; {
+		case e.Log != "":
+			line.Link, line.LinkText = v.Path()+"/checks/"+e.Log, "Output"
+		case e.Kind == "session-start":
+			line.Link, line.LinkText = v.Path()+"/transcript?session="+strconv.Itoa(e.Session), "Transcript"
+		case e.Kind == "pr-opened":
+			line.Link, line.LinkText = e.Path, "On GitHub"
+		}
+		lines[i] = line
+	}
+	return lines
+}
+
+// EntryText puts a journal entry into plain words. It holds the entry's own
+// text as it is, control characters included.
+func EntryText(e engine.Entry) string {
+	var text strings.Builder
+	for _, word := range journalLine(e).Words {
+		text.WriteString(word.Text)
+	}
+	return text.String()
+}
+
+var placeholder = regexp.MustCompile(`\{\w+\}|[^{]+`)
+
+func journalLine(e engine.Entry) JournalLine {
+	fields := map[string]Wording{
+		"{by}": {Text: e.By}, "{role}": {Text: string(e.Role)}, "{reason}": {Text: e.Reason}, "{verdict}": {e.Verdict, true}, "{status}": {e.Status, true},
+		"{path}": {e.Path, true}, "{command}": {e.Command, true}, "{commit}": {e.Commit[:min(len(e.Commit), 7)], true},
+		"{kind}": {Text: capital(strings.ReplaceAll(e.Kind, "-", " "))},
+	}
+	p, known := phrases[e.Kind]
+	if !known {
+		p.text = "{kind}"
+		for _, name := range []string{"{role}", "{verdict}", "{status}", "{command}", "{path}", "{commit}", "{by}", "{reason}"} {
+			if fields[name].Text != "" {
+				p.text += " · " + name
+			}
+		}
+	}
+	ending := cmp.Or(sessionEndings[e.Verdict], phrase{"warn", "ended as {verdict}"})
+	line := JournalLine{Entry: e, Tone: p.tone}
+	switch {
+	case e.Exit != nil:
+		line.Tone, fields["{result}"] = "good", Wording{Text: "passed"}
+		if *e.Exit != 0 {
+			line.Tone, fields["{result}"] = "bad", Wording{Text: fmt.Sprint("failed with exit code ", *e.Exit)}
+		}
+	case e.Kind == "session-end":
+		line.Tone = ending.tone
+	}
+	text := strings.NewReplacer("{ending}", ending.text, "{feedback}", cmp.Or(feedbackNames[engine.FeedbackKind(e.Reason)], "{reason}")).Replace(p.text)
+	for _, piece := range placeholder.FindAllString(text, -1) {
+		word, isField := fields[piece]
+		if !isField {
+			word.Text = piece
+		}
+		line.Words = append(line.Words, word)
+	}
+	return line
+}

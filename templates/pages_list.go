@@ -1,0 +1,103 @@
+package templates
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
+)
+
+// StoryPath is the address of a story's page.
+func StoryPath(repo string, number int) string { return fmt.Sprintf("/stories/%s/%d", repo, number) }
+
+// StoryRow is one line of the list.
+type StoryRow struct {
+	Repo, Title, Reason string
+	Number, PR          int
+	State               engine.State
+	Phase               engine.Phase
+	Tokens              int64
+	Updated             time.Time
+}
+
+// Path is the address of the story's page.
+func (r StoryRow) Path() string { return StoryPath(r.Repo, r.Number) }
+
+// StoryList is one page of the stories that a filter matches.
+type StoryList struct {
+	Frame
+	Rows           []StoryRow
+	State          engine.State
+	Repo           string
+	Matching       map[engine.State]int // of the stories in Repo
+	Repos          []string
+	Number, Offset int
+	More           bool
+	Label, WebURL  string
+	SetupDue       bool
+}
+
+// ListPage lists stories.
+func ListPage(l StoryList) Page {
+	l.Frame = l.around("Stories", "stories", true)
+	if i := slices.IndexFunc(l.Repos, func(name string) bool { return strings.EqualFold(name, l.Repo) }); i >= 0 {
+		l.Repo = l.Repos[i]
+	} else if l.Repo != "" {
+		l.Repos = append(l.Repos, l.Repo)
+	}
+	return page("list", l)
+}
+
+// States lists the states to filter by: those that have stories, and the chosen one.
+func (l StoryList) States() []engine.State {
+	return slices.DeleteFunc(engine.States(), func(s engine.State) bool { return l.Matching[s] == 0 && s != l.State })
+}
+
+// Count is how many of the repository's stories are in a state; "" is any.
+func (l StoryList) Count(state engine.State) (n int) {
+	for s, count := range l.Matching {
+		if state == "" || s == state {
+			n += count
+		}
+	}
+	return n
+}
+
+// Link is the address of a page of this repository's stories in a state.
+func (l StoryList) Link(state engine.State, number int) string {
+	query := url.Values{}
+	if state != "" {
+		query.Set("state", string(state))
+	}
+	if l.Repo != "" {
+		query.Set("repo", l.Repo)
+	}
+	if number > 1 {
+		query.Set("page", strconv.Itoa(number))
+	}
+	return (&url.URL{Path: "/", RawQuery: query.Encode()}).String()
+}
+
+// Heading is the title of the group of rows that starts at a row, if one does.
+func (l StoryList) Heading(row int) string {
+	group := func(i int) string {
+		switch state := l.Rows[i].State; {
+		case state.NeedsPerson():
+			return "Needs a person"
+		case state == engine.PROpen:
+			return "In review on GitHub"
+		case state.Ended():
+			return "Ended"
+		default:
+			return "In progress"
+		}
+	}
+	if row > 0 && group(row-1) == group(row) {
+		return ""
+	}
+	return group(row)
+}

@@ -1,0 +1,137 @@
+package templates
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
+)
+
+// Day is what happened on one day, in UTC.
+type Day struct {
+	Date                                         time.Time
+	Opened, Merged, Escalated, Deferred, Stopped int
+	Tokens                                       int64
+}
+
+// Overview is the last days, oldest first, and the budget for one.
+type Overview struct {
+	Frame
+	Days   []Day
+	Budget int64
+}
+
+// OverviewPage charts outcomes and tokens.
+func OverviewPage(o Overview) Page {
+	o.Frame = o.around("Overview", "overview", true)
+	return page("overview", o)
+}
+
+// Today is the last day.
+func (o Overview) Today() Day { return o.Days[len(o.Days)-1] }
+
+// Active counts the stories that go on by themselves.
+func (o Overview) Active() int {
+	return o.Counts[engine.Running] + o.Counts[engine.Queued] + o.Counts[engine.Waiting]
+}
+
+// InReview counts the open pull requests.
+func (o Overview) InReview() int { return o.Counts[engine.PROpen] }
+
+// Total adds up the days.
+func (o Overview) Total() (sum Day) {
+	for _, d := range o.Days {
+		sum = Day{d.Date, sum.Opened + d.Opened, sum.Merged + d.Merged, sum.Escalated + d.Escalated,
+			sum.Deferred + d.Deferred, sum.Stopped + d.Stopped, sum.Tokens + d.Tokens}
+	}
+	return sum
+}
+
+// Chart is a bar for each day. Its lengths are shares of the plot.
+type Chart struct {
+	Name         string
+	Bars         []chartBar
+	Levels, Days []chartMark
+	Budget       *chartMark
+}
+
+type chartBar struct{ X, Y, Width, Height, Class, Title string }
+
+type chartMark struct{ At, Text string }
+
+// slab is one part of a day's bar.
+type slab struct {
+	size        int64
+	class, text string
+}
+
+// chart stacks each day's slabs, on a scale that reaches at least to top.
+func (o Overview) chart(name string, top int64, label func(int64) string, slabs func(Day) []slab) (Chart, float64) {
+	for _, day := range o.Days {
+		var sum int64
+		for _, s := range slabs(day) {
+			sum += s.size
+		}
+		top = max(top, sum)
+	}
+	half := roundUp((top + 1) / 2)
+	c, scale, slot := Chart{Name: name}, 2*float64(half), 1/float64(len(o.Days))
+	c.Levels = []chartMark{{percent(0), label(2 * half)}, {percent(0.5), label(half)}, {percent(1), "0"}}
+	for i, day := range o.Days {
+		date, y := day.Date.Format("2 Jan"), 1.0
+		if (len(o.Days)-1-i)%7 == 0 {
+			c.Days = append(c.Days, chartMark{percent((float64(i) + 0.5) * slot), date})
+		}
+		for _, s := range slabs(day) {
+			if s.size > 0 {
+				height := float64(s.size) / scale
+				y -= height
+				c.Bars = append(c.Bars, chartBar{percent((float64(i) + 0.15) * slot), percent(y), percent(0.7 * slot), percent(height), s.class, date + ": " + s.text})
+			}
+		}
+	}
+	return c, scale
+}
+
+// roundUp returns the least number from n that has one digit before its zeros.
+func roundUp(n int64) int64 {
+	unit := int64(math.Pow10(len(fmt.Sprint(n)) - 1))
+	return max((n+unit-1)/unit*unit, 1)
+}
+
+// Outcomes charts how stories came to rest.
+func (o Overview) Outcomes() Chart {
+	part := func(n int, state engine.State, what string) slab {
+		return slab{int64(n), string(state), fmt.Sprint(n, " ", what)}
+	}
+	c, _ := o.chart("Outcomes by day", 4, func(n int64) string { return fmt.Sprint(n) }, func(d Day) []slab {
+		return []slab{
+			part(d.Opened, engine.PROpen, "opened"), part(d.Merged, engine.Merged, "merged"), part(d.Escalated, engine.Escalated, "escalated"),
+			part(d.Deferred, engine.Deferred, "deferred"), part(d.Stopped, engine.Stopped, "stopped"),
+		}
+	})
+	return c
+}
+
+// Spending charts tokens. It draws the budget unless that is so far above
+// every day that it would flatten the bars.
+func (o Overview) Spending() Chart {
+	top := int64(1000)
+	for _, d := range o.Days {
+		if d.Tokens >= o.Budget/10 {
+			top = o.Budget
+		}
+	}
+	c, scale := o.chart("Tokens by day", top, Tokens, func(d Day) []slab {
+		class := "running"
+		if d.Tokens >= o.Budget {
+			class = "bad"
+		}
+		return []slab{{d.Tokens, class, Tokens(d.Tokens) + " tokens"}}
+	})
+	if budget := float64(o.Budget); budget <= scale {
+		c.Budget = &chartMark{percent(1 - budget/scale), "budget"}
+	}
+	return c
+}

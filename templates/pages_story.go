@@ -1,0 +1,220 @@
+package templates
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
+)
+
+// StoryView is what every page about one story shows.
+type StoryView struct {
+	Frame
+	*engine.Story
+	Repo, WebURL string
+	Journal      []engine.Entry
+	Budget       int64 // tokens for one story
+
+	Tab string // the page sets it
+}
+
+func (v StoryView) on(tab string, live bool) StoryView {
+	v.Tab, v.Frame = tab, v.around(fmt.Sprintf("#%d %s", v.Issue.Number, v.Issue.Title), "stories", live)
+	return v
+}
+
+// Path is the address of the story's page.
+func (v StoryView) Path() string { return StoryPath(v.Repo, v.Issue.Number) }
+
+// RepoURL is the repository on GitHub.
+func (v StoryView) RepoURL() string { return v.WebURL + "/" + v.Repo }
+
+// IssueURL is the issue on GitHub.
+func (v StoryView) IssueURL() string { return fmt.Sprintf("%s/issues/%d", v.RepoURL(), v.Issue.Number) }
+
+// PullURL is the pull request on GitHub.
+func (v StoryView) PullURL() string { return fmt.Sprintf("%s/pull/%d", v.RepoURL(), v.Pull.Number) }
+
+// RetryLabel says what retry would do now; it is empty if retry does not apply.
+func (v StoryView) RetryLabel() string {
+	switch state := v.State(); {
+	case state == engine.Stopped:
+		return "Continue"
+	case state.NeedsPerson():
+		return "Retry"
+	case state == engine.Waiting && v.Wait.Kind == engine.ForClock:
+		return "Retry now"
+	case state == engine.PROpen:
+		return "Run the checks again"
+	default:
+		return ""
+	}
+}
+
+// Charged is the part of the spend that counts against the present budget.
+func (v StoryView) Charged() int64 { return v.Spend.Tokens() - v.Used.TokensBefore }
+
+// Segment is a step, and its place on the timeline bar.
+type Segment struct {
+	Phase    engine.Phase
+	Result   string
+	Started  time.Time
+	Took     time.Duration
+	Tokens   int64
+	Class    string
+	X, Width string
+}
+
+// Segments lays the steps end to end, without the waits between them. A part
+// of the bar is shared equally, so that the shortest step can be seen.
+func (v StoryView) Segments() []Segment {
+	const shared = 0.45
+	segments, total := make([]Segment, len(v.Steps)), 0.0
+	weight := func(s Segment) float64 { return (s.Took + time.Millisecond).Seconds() }
+	for i, step := range v.Steps {
+		s := Segment{Phase: step.Phase, Result: step.Result, Started: step.Started, Took: step.Duration(), Tokens: step.Tokens}
+		switch {
+		case s.Result == "" && v.State() == engine.Running:
+			s.Result, s.Class, s.Took, s.Tokens = "running", "open", max(v.Now.Sub(step.Started), 0), v.Spend.Tokens()-step.TokensBefore
+		case s.Result == "":
+			s.Result, s.Class, s.Tokens = "paused", "cut", v.Spend.Tokens()-step.TokensBefore
+		case s.Result == "interrupted":
+			s.Class = "cut"
+		case slices.Contains([]string{"failed", "crashed", "timeout", "stalled"}, s.Result):
+			s.Class = "failed"
+		case s.Result == "halted", s.Result == "blocked":
+			s.Class = "halted"
+		}
+		segments[i], total = s, total+weight(s)
+	}
+	x := 0.0
+	for i, s := range segments {
+		width := shared/float64(len(segments)) + (1-shared)*weight(s)/total
+		segments[i].X, segments[i].Width, x = percent(x), percent(width), x+width
+	}
+	return segments
+}
+
+// Elapsed is the time spent in steps, the running one included.
+func (v StoryView) Elapsed() (total time.Duration) {
+	for _, s := range v.Segments() {
+		total += s.Took
+	}
+	return total
+}
+
+// JournalPage is a story's main page. now is the turn in progress, if any.
+func JournalPage(v StoryView, now Turn) Page {
+	const steps, lines = 4, 8
+	latest := slices.DeleteFunc(now.Readable(), func(s AgentStep) bool { return s.Kind == "result" })
+	latest = latest[max(len(latest)-steps, 0):]
+	for i, step := range latest {
+		all := strings.Split(terminalText(step.Text), "\n")
+		latest[i].Text = strings.Join(all[max(len(all)-lines, 0):], "\n")
+	}
+	return page("journal", struct {
+		StoryView
+		Latest    []AgentStep
+		Elsewhere bool
+	}{v.on("journal", true), latest, now.Missing})
+}
+
+// SessionLine is an agent session as the journal tells it.
+type SessionLine struct {
+	Number, Turns int
+	Role          engine.Phase
+	Ending        string // empty until it ends
+}
+
+// SessionList lists the story's sessions, oldest first.
+func (v StoryView) SessionList() (all []SessionLine) {
+	for _, e := range v.Journal {
+		switch last := len(all) - 1; {
+		case e.Kind == "session-start":
+			all = append(all, SessionLine{Number: e.Session, Turns: 1, Role: e.Role})
+		case last < 0 || e.Session != all[last].Number:
+		case e.Kind == "session-end":
+			all[last].Ending = e.Verdict
+		case strings.HasSuffix(e.Kind, "-nudge-sent"):
+			all[last].Turns++
+		}
+	}
+	return all
+}
+
+// Turn is the transcript of one run of the agent.
+type Turn struct {
+	Number  int
+	Steps   []AgentStep
+	Missing bool // it is not on this machine
+}
+
+// AgentStep is one piece of a transcript.
+type AgentStep struct{ Kind, Title, Text string }
+
+// GapStep is the kind of step that stands for the dropped middle of a long transcript.
+const GapStep = "gap"
+
+// Readable is the steps, with each run of plain output joined into one.
+func (t Turn) Readable() (steps []AgentStep) {
+	for rest := t.Steps; len(rest) > 0; {
+		step, n := rest[0], 1
+		if step.Kind == "output" {
+			var text strings.Builder
+			for n = 0; n < len(rest) && rest[n].Kind == "output"; n++ {
+				text.WriteString(rest[n].Text)
+			}
+			step.Text = text.String()
+		}
+		steps, rest = append(steps, step), rest[n:]
+	}
+	return steps
+}
+
+// Gist is the start of the step's text, to stand for it while it is folded.
+func (s AgentStep) Gist() string {
+	line, _, _ := strings.Cut(strings.TrimSpace(terminalText(s.Text)), "\n")
+	return cmp.Or(fmt.Sprintf("%.160s", line), "(nothing)")
+}
+
+// Long reports whether the step has more to show than its gist.
+func (s AgentStep) Long() bool {
+	text := strings.TrimSpace(terminalText(s.Text))
+	return text != "" && text != s.Gist()
+}
+
+// TranscriptPage shows one session; shown is zero if there has been none.
+func TranscriptPage(v StoryView, shown SessionLine, turns []Turn) Page {
+	return page("transcript", struct {
+		StoryView
+		Shown SessionLine
+		Turns []Turn
+	}{v.on("transcript", true), shown, turns})
+}
+
+// ChecksPage lists the commands that the service ran, the latest first.
+func ChecksPage(v StoryView) Page {
+	runs := slices.DeleteFunc(v.Lines(), func(l JournalLine) bool { return l.Exit == nil })
+	slices.Reverse(runs)
+	return page("checks", struct {
+		StoryView
+		Runs []JournalLine
+	}{v.on("checks", true), runs})
+}
+
+// LogPage shows a command's output: whole, as its two ends, or with no parts
+// if it is not on this machine.
+func LogPage(v StoryView, e engine.Entry, parts [][]byte) Page {
+	view := struct {
+		StoryView
+		Run   JournalLine
+		Parts []string
+	}{StoryView: v.on("checks", false), Run: journalLine(e)}
+	for _, part := range parts {
+		view.Parts = append(view.Parts, string(part))
+	}
+	return page("log", view)
+}

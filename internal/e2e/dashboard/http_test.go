@@ -82,7 +82,7 @@ commands = ['printf "\033[32m<u>all %s</u>\033[0m" good']`}), "Paint it")
 	} {
 		v.ask(http.StatusNotFound, http.MethodGet, story+path, nil)
 	}
-	v.ask(http.StatusNotFound, http.MethodGet, "/assets/..%2fframe.html", nil)
+	v.ask(http.StatusBadRequest, http.MethodGet, "/assets/..%2fframe.html", nil)
 
 	pull.Merge("maintainer")
 	w.Await(issue, engine.Merged)

@@ -94,6 +94,8 @@ func serve(ctx context.Context, cfg config.Config, secrets *redact.Secrets, stdo
 	log.Info().Str("version", versionText()).Stringer("listen", publicListener.Addr()).Stringer("admin_listen", adminListener.Addr()).Msg("serving")
 	greet(stdout, admin, adminListener.Addr())
 	warn(ctx, r)
+	<-ctx.Done()
+	log.Info().Msg("stopping, once running stories are checkpointed")
 	return group.Wait()
 }
 
@@ -161,6 +163,9 @@ func greet(stdout io.Writer, admin *handlers.Admin, address net.Addr) {
 // warn says at start-up what would make the first story escalate.
 func warn(ctx context.Context, r *runner.Runner) {
 	log := zerolog.Ctx(ctx)
+	if len(r.Config.Strays) > 0 {
+		log.Warn().Strs("variables", r.Config.Strays).Msg("these variables name no setting, and are ignored")
+	}
 	if r.Config.Sandbox.Mode == "none" {
 		log.Warn().Msg(`sandbox.mode is "none": agents can read the service's keys and reach the network`)
 	} else if err := r.Gateway.Sandbox.Check(ctx); err != nil && ctx.Err() == nil {

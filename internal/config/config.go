@@ -36,8 +36,9 @@ type Config struct {
 	Sandbox      Sandbox          `toml:"sandbox"`
 	Agents       map[string]Agent `toml:"agents"`
 
-	File string `toml:"-"` // where the settings came from, if from a file
-	Env  Env    `toml:"-"` // the service's environment
+	File   string   `toml:"-"` // where the settings came from, if from a file
+	Env    Env      `toml:"-"` // the service's environment
+	Strays []string `toml:"-"` // STORYLOOP_* variables that name no setting
 }
 
 // GitHub says where GitHub is and, unless setup stored that, who the App is.
@@ -119,6 +120,7 @@ func Load(file string, env Env) (Config, error) {
 		}
 	}
 	c.Env = env
+	c.anchor(filepath.Dir(c.File))
 	c.declareAgents()
 	if err := c.applyEnv(); err != nil {
 		return c, err
@@ -127,6 +129,18 @@ func Load(file string, env Env) (Config, error) {
 		return c, err
 	}
 	return c, c.validate()
+}
+
+// anchor makes the relative paths in a config file start from its folder,
+// wherever the service is started, and ~ stand for the home directory.
+func (c *Config) anchor(dir string) {
+	for _, path := range []*string{&c.DataDir, &c.GitHub.PrivateKeyFile} {
+		if rest, ok := strings.CutPrefix(*path+"/", "~/"); ok && c.Env.Get("HOME") != "" {
+			*path = filepath.Join(c.Env.Get("HOME"), rest)
+		} else if *path != "" && !ok && !filepath.IsAbs(*path) {
+			*path = filepath.Join(dir, *path)
+		}
+	}
 }
 
 // declareAgents adds the agents that exist without being in the file: the
@@ -154,7 +168,8 @@ func (c *Config) complete() (err error) {
 		}
 		c.Agents[name] = a
 	}
-	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
+	c.anchor(".") // for those that the environment gave
+	c.PublicURL = strings.TrimSuffix(strings.TrimRight(c.PublicURL, "/"), "/webhook")
 	c.GitHub.APIURL = strings.TrimRight(c.GitHub.APIURL, "/")
 	if c.DataDir == "" {
 		switch data, home := c.Env.Get("XDG_DATA_HOME"), c.Env.Get("HOME"); {
@@ -165,6 +180,9 @@ func (c *Config) complete() (err error) {
 		default:
 			return fmt.Errorf("config: data_dir must be set, since neither XDG_DATA_HOME nor HOME is")
 		}
+	}
+	if strings.HasPrefix(c.DataDir, "~") {
+		return fmt.Errorf("config: data_dir starts with ~, but HOME is not set")
 	}
 	c.DataDir, err = filepath.Abs(c.DataDir)
 	return err

@@ -39,6 +39,15 @@ func TestTheEnvironmentOverridesAFileSavedOnWindows(t *testing.T) {
 	}
 }
 
+func TestPathsAndAddressesAreReadAsPeopleWriteThem(t *testing.T) {
+	c, err := load(t, "public_url = 'https://example.com/webhook/'\n[github]\napp_id = 1\nprivate_key_file = 'app.pem'\nwebhook_secret = 's'",
+		"STORYLOOP_DATA_DIR=~/stories", "STORYLOOP_WOKERS=3")
+	if err != nil || c.PublicURL != "https://example.com" || c.DataDir != "/home/operator/stories" ||
+		c.GitHub.PrivateKeyFile != filepath.Join(filepath.Dir(c.File), "app.pem") || !slices.Equal(c.Strays, []string{"STORYLOOP_WOKERS"}) {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
 func TestABadSettingIsRefusedByName(t *testing.T) {
 	for _, c := range []struct{ file, env, want string }{
 		{file: "workers = 'two'", want: "workers"},

@@ -63,9 +63,17 @@ func walk(v reflect.Value, key string, visit func(key string, v reflect.Value) e
 	return nil
 }
 
+// applyEnv only lists the variables that it does not know, since other
+// programs set some: Kubernetes gives a service named storyloop STORYLOOP_PORT.
 func (c *Config) applyEnv() error {
+	for _, pair := range c.Env {
+		if variable, _, _ := strings.Cut(pair, "="); strings.HasPrefix(variable, "STORYLOOP_") {
+			c.Strays = append(c.Strays, variable)
+		}
+	}
 	return walk(reflect.ValueOf(c).Elem(), "", func(key string, v reflect.Value) error {
 		variable := "STORYLOOP_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
+		c.Strays = slices.DeleteFunc(c.Strays, func(stray string) bool { return stray == variable })
 		text := c.Env.Get(variable)
 		if text == "" {
 			return nil

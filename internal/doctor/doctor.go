@@ -53,7 +53,7 @@ type Doctor struct {
 func (d Doctor) Checkup(ctx context.Context) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	findings := []Finding{{Name: "config", Level: OK, Detail: cmp.Or(d.Config.File, "defaults and STORYLOOP_* variables")}, d.dataDir(), d.database(ctx)}
+	findings := []Finding{d.settings(), d.dataDir(), d.database(ctx)}
 	findings = append(findings, d.github(ctx)...)
 	findings = append(findings, git(ctx))
 	findings = append(findings, d.sandbox(ctx)...)
@@ -65,6 +65,13 @@ func (d Doctor) Checkup(ctx context.Context) []Finding {
 		findings[i].Detail = d.Secrets.String(f.Detail)
 	}
 	return findings
+}
+
+func (d Doctor) settings() Finding {
+	if strays := d.Config.Strays; len(strays) > 0 {
+		return Finding{"config", Warning, "no setting is named " + strings.Join(strays, ", "), "Check the spelling against docs/configuration.md."}
+	}
+	return Finding{"config", OK, cmp.Or(d.Config.File, "defaults and STORYLOOP_* variables"), ""}
 }
 
 func (d Doctor) dataDir() Finding {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/github"
 	"github.com/storyloop/storyloop/internal/sandbox"
@@ -26,7 +28,7 @@ type job struct {
 func (r *Runner) runStory(ctx context.Context, lease store.Lease) store.Next {
 	lasting := context.WithoutCancel(ctx)
 	ctx = github.Guard(ctx, func() error { return r.Store.Hold(lasting, lease) })
-	for {
+	for first := true; ; first = false {
 		j := &job{Runner: r, lease: lease}
 		err := j.run(ctx)
 		if err == nil {
@@ -34,6 +36,9 @@ func (r *Runner) runStory(ctx context.Context, lease store.Lease) store.Next {
 		}
 		if !errors.Is(err, store.ErrUnavailable) {
 			return retry(ctx, lease, err)
+		}
+		if first {
+			zerolog.Ctx(ctx).Warn().Err(err).Str("task", "story "+lease.Key).Msg("waiting for the database")
 		}
 		// The story stays here, with whatever its checkout holds, and is taken up as after a crash.
 		select {

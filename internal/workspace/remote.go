@@ -48,7 +48,7 @@ func (e *RemoteError) WantsSignature() bool {
 
 // GitHub explains a 403 that is a refusal. One with no words is a rate limit.
 var (
-	refusal = regexp.MustCompile(`\[remote rejected\]|(?s:remote: .*returned error: 403)|returned error: 404|Repository not found|repository '.*' not found|not our ref|GH0\d\d`)
+	refusal = regexp.MustCompile(`\[remote rejected\]|(?s:\sremote: .*returned error: 403)|returned error: 404|Repository not found|repository '.*' not found|not our ref|GH0\d\d`)
 	passing = regexp.MustCompile(`(?i)rate limit|cannot lock ref|failed to update ref|incorrect old value|already exists|internal server error`)
 )
 

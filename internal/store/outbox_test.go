@@ -1,0 +1,85 @@
+package store
+
+import (
+	"errors"
+	"testing"
+	"time"
+)
+
+func (r *rig) next() Outgoing {
+	r.t.Helper()
+	o, err := r.NextEffect(r.t.Context(), widgets.Installation)
+	r.must(err)
+	return o
+}
+
+func (r *rig) nothingToSend() {
+	r.t.Helper()
+	if o, err := r.NextEffect(r.t.Context(), widgets.Installation); !errors.Is(err, ErrNotFound) {
+		r.t.Fatalf("got %+v, %v", o, err)
+	}
+}
+
+func (r *rig) settle(o Outgoing) { r.do(func(tx *Tx) error { return tx.Settle(o) }) }
+
+func TestAnEffectIsSentOnceUnderItsKey(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		enqueue := func(body string) {
+			r.do(func(tx *Tx) error { return tx.Enqueue(widgets, 1, Effect{Key: "ask", Body: body}) })
+		}
+		enqueue("first")
+		enqueue("second")
+		o := r.next()
+		equal(t, "body", o.Body, "first")
+		r.settle(o)
+		enqueue("third")
+		r.nothingToSend()
+		equal(t, "bodies kept", r.rows("outbox WHERE effect <> ''"), 0)
+	})
+}
+
+func TestRefreshesAreCoalescedAndNoneIsLost(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		refresh := func() {
+			r.do(func(tx *Tx) error { return tx.Refresh(widgets, 1, Effect{Key: "status", Kind: ShowStatus}, 0) })
+		}
+		refresh()
+		refresh()
+		o := r.next()
+		o.Remote = 1 << 40
+		landed := time.Now().Add(time.Hour)
+		r.do(func(tx *Tx) error { return tx.Postpone(o, landed) })
+		refresh() // while it is on its way
+		equal(t, "due after a crash", r.next().Due.UnixMilli(), landed.UnixMilli())
+		equal(t, "tries after a crash", r.next().Tries, 1)
+
+		r.settle(o)
+		o = r.next()
+		equal(t, "due", o.Due.After(time.Now()), false)
+		r.settle(o)
+		r.nothingToSend()
+		refresh()
+		equal(t, "kind", r.next().Kind, ShowStatus)
+		equal(t, "the comment to edit", r.next().Remote, 1<<40)
+	})
+}
+
+func TestAParkedEffectWaitsForItsOwnObstacleAndFollowsItsRepository(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.do(func(tx *Tx) error { return tx.Enqueue(widgets, 1, Effect{Key: "ask", Number: 7}) })
+		o := r.next()
+		r.do(func(tx *Tx) error { return tx.Park(o, Locked) })
+		r.do(func(tx *Tx) error {
+			return errors.Join(tx.Unpark(widgets, Obstacle{NoAccess, 7}), tx.Unpark(widgets, Obstacle{Locked, 8}))
+		})
+		r.nothingToSend()
+
+		obstacles, err := r.Obstacles(t.Context(), widgets.ID)
+		r.must(err)
+		moved := Repo{ID: widgets.ID, Installation: 2, FullName: "other/widgets"}
+		r.do(func(tx *Tx) error { return errors.Join(tx.SaveRepo(moved), tx.Unpark(moved, obstacles[0])) })
+		o, err = r.NextEffect(t.Context(), moved.Installation)
+		r.must(err)
+		equal(t, "repository", o.Repo, moved)
+	})
+}

@@ -1,0 +1,234 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/pgtest"
+)
+
+var server *pgtest.Server
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "store-test-")
+	if err == nil {
+		server, err = pgtest.Start(dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	_ = errors.Join(server.Close(), os.RemoveAll(dir))
+	os.Exit(code)
+}
+
+// rig is a new database, opened as the machine "first".
+type rig struct {
+	*Store
+	t       *testing.T
+	options Options
+}
+
+var widgets = Repo{ID: 1 << 40, Installation: 1 << 41, FullName: "acme/Widgets"}
+
+func onBoth(t *testing.T, test func(*testing.T, *rig)) {
+	t.Parallel()
+	for _, name := range []string{"SQLite", "PostgreSQL"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := &rig{t: t, options: Options{Dir: t.TempDir()}}
+			if name == "PostgreSQL" {
+				var err error
+				r.options.URL, err = server.NewDatabase()
+				r.must(err)
+			}
+			r.Store = r.open("first")
+			r.do(func(tx *Tx) error { return tx.SaveRepo(widgets) })
+			test(t, r)
+		})
+	}
+}
+
+func (r *rig) open(node string) *Store {
+	r.t.Helper()
+	o := r.options
+	o.Node = node
+	s, err := Open(r.t.Context(), o)
+	r.must(err)
+	r.t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) do(fn func(*Tx) error) {
+	r.t.Helper()
+	r.must(r.Do(r.t.Context(), fn))
+}
+
+func (r *rig) exec(query string) {
+	r.t.Helper()
+	_, err := r.write.ExecContext(r.t.Context(), query)
+	r.must(err)
+}
+
+func (r *rig) rows(table string) (n int) {
+	r.t.Helper()
+	r.must(r.read.QueryRowContext(r.t.Context(), "SELECT count(*) FROM "+table).Scan(&n))
+	return n
+}
+
+// story adds a story with a checkpoint.
+func (r *rig) story(number int, shape func(*Story)) (s *Story) {
+	r.t.Helper()
+	r.do(func(tx *Tx) (err error) {
+		if s, err = tx.CreateStory(widgets, engine.New(engine.Issue{Number: number})); err != nil {
+			return err
+		}
+		shape(s)
+		_, err = tx.SaveStory(s)
+		return errors.Join(err, tx.SaveBundle(s.ID, []byte("work\x00\xff")))
+	})
+	return s
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func TestAStoryComesBackAsItWasSaved(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		saved := r.story(7, func(s *Story) {
+			s.Issue.Title, s.Pull.Number, s.Used.Attempts = "NUL \x00 and '; --", 9, 2
+			s.Record(engine.Entry{Kind: "labelled", By: "maintainer"})
+		})
+		again := r.open("first")
+		s, err := again.StoryAt(t.Context(), widgets.ID, 9)
+		r.must(err)
+		equal(t, "title", s.Issue.Title, saved.Issue.Title)
+		equal(t, "attempts", s.Used.Attempts, 2)
+		s, err = again.StoryNamed(t.Context(), "ACME/widgets", 7)
+		r.must(err)
+		equal(t, "id", s.ID, saved.ID)
+		journal, err := again.Journal(t.Context(), s.ID)
+		r.must(err)
+		equal(t, "journal", journal[0].By, "maintainer")
+		bundle, err := again.Bundle(t.Context(), s.ID)
+		r.must(err)
+		equal(t, "bundle", string(bundle), "work\x00\xff")
+	})
+}
+
+func TestSpendAddsUpAcrossMachines(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		id := r.story(1, func(*Story) {}).ID
+		var spenders sync.WaitGroup
+		for _, s := range slices.Repeat([]*Store{r.Store, r.open("second")}, 5) {
+			spenders.Go(func() {
+				_, _, err := s.Spend(t.Context(), id, engine.Spend{Fresh: 1 << 32, Cached: 1})
+				equal(t, "error", err, nil)
+			})
+		}
+		spenders.Wait()
+		story, today, err := r.open("first").Spend(t.Context(), id, engine.Spend{})
+		r.must(err)
+		equal(t, "the story's", story, engine.Spend{Fresh: 10 << 32, Cached: 10})
+		equal(t, "today's", today, story)
+	})
+}
+
+func TestADeliveryIsStoredOnceAndRenamesNothing(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		late := Repo{ID: widgets.ID, Installation: widgets.Installation, FullName: "acme/old-name"}
+		var senders sync.WaitGroup
+		for i := range 20 {
+			senders.Go(func() {
+				equal(t, "error", r.Receive(t.Context(), Delivery{GUID: fmt.Sprint(i % 5), Repo: late, Task: task("one", 1)}), nil)
+			})
+		}
+		senders.Wait()
+		equal(t, "deliveries", r.rows("deliveries"), 5)
+		equal(t, "tasks", r.rows("tasks"), 1)
+		repo, err := r.Repo(t.Context(), widgets.ID)
+		r.must(err)
+		equal(t, "repository", repo, widgets)
+	})
+}
+
+func TestPruningSparesWaitingWork(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		asking := r.story(1, func(s *Story) { s.Raise(engine.Halt{Cause: engine.Question}); s.Asked() })
+		stopped := r.story(2, func(s *Story) { s.Stop("Stopped.") })
+		r.story(3, func(s *Story) { s.Stop("Stopped."); s.Pull.Number = 30 })
+		r.story(4, func(s *Story) { s.Merged = true })
+		for _, s := range []*Story{asking, stopped} {
+			r.do(func(tx *Tx) error {
+				return tx.Enqueue(widgets, s.ID, Effect{Key: fmt.Sprint(s.ID), Number: s.Issue.Number})
+			})
+			o := r.next()
+			r.do(func(tx *Tx) error { return tx.Park(o, Locked) })
+		}
+		r.must(errors.Join(r.Ready(t.Context()), r.Receive(t.Context(), Delivery{GUID: "one", Task: task("one", 1)})))
+
+		for _, c := range []struct {
+			before              time.Time
+			abandoned           []int64
+			bookkeeping, parked int
+		}{
+			{time.Now().Add(-time.Hour), nil, 2, 2},
+			{time.Now().Add(time.Hour), []int64{stopped.ID}, 0, 1},
+		} {
+			r.must(r.Prune(t.Context(), c.before))
+			abandoned, err := r.Abandoned(t.Context(), c.before)
+			r.must(err)
+			equal(t, "abandoned", fmt.Sprint(abandoned), fmt.Sprint(c.abandoned))
+			equal(t, "checkpoints", r.rows("checkpoints"), 3)
+			equal(t, "bookkeeping", r.rows("deliveries")+r.rows("heartbeats"), c.bookkeeping)
+			equal(t, "parked", r.rows("outbox WHERE pending"), c.parked)
+		}
+		live, err := r.Live(t.Context(), widgets.ID)
+		r.must(err)
+		equal(t, "stories to poll", len(live), 2)
+	})
+}
+
+func TestANewerSchemaIsRefused(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)`)
+		if s, err := Open(t.Context(), r.options); err == nil {
+			t.Error("it opened, and closed with", s.Close())
+		}
+	})
+}
+
+func TestTheSQLiteFileIsPrivateAndReportsBeingFull(t *testing.T) {
+	r := &rig{t: t, options: Options{Dir: t.TempDir()}}
+	r.Store = r.open("first")
+	info, err := os.Stat(filepath.Join(r.options.Dir, "storyloop.db"))
+	r.must(err)
+	equal(t, "mode", info.Mode().Perm(), 0o600)
+
+	r.do(func(tx *Tx) error { return tx.SaveRepo(widgets) })
+	id := r.story(1, func(*Story) {}).ID
+	save := func(tx *Tx) error { return tx.SaveBundle(id, make([]byte, 1<<20)) }
+	r.exec(`PRAGMA max_page_count = 1`)
+	equal(t, "unavailable", errors.Is(r.Do(t.Context(), save), ErrUnavailable), true)
+	r.exec(`PRAGMA max_page_count = 100000`)
+	r.do(save)
+}

@@ -21,7 +21,7 @@ var pages = template.Must(template.New("").Funcs(template.FuncMap{
 	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
 	"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"duration": Duration,
-	"tokens":   Tokens,
+	"tokens":   roundTokens,
 	"plural":   plural,
 	"ago":      ago,
 	"state":    stateName,
@@ -152,6 +152,11 @@ func capital(word string) string {
 	first := min(len(word), 1)
 	return strings.ToUpper(word[:first]) + word[first:]
 }
+
+var zeroFraction = strings.NewReplacer(".00M", "M", ".0k", "k")
+
+// roundTokens is Tokens without the zeros that a round figure would carry.
+func roundTokens(n int64) string { return zeroFraction.Replace(Tokens(n)) }
 
 func ago(t time.Time) string {
 	switch d := time.Since(t); {

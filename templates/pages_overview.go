@@ -94,9 +94,9 @@ func (o Overview) chart(name string, top int64, label func(int64) string, slabs 
 	return c, scale
 }
 
-// roundUp returns the least number from n that has one digit before its zeros.
+// roundUp returns the least number from n that is a whole or half step of its leading digit.
 func roundUp(n int64) int64 {
-	unit := int64(math.Pow10(len(fmt.Sprint(n)) - 1))
+	unit := max(int64(math.Pow10(len(fmt.Sprint(n))-1))/2, 1)
 	return max((n+unit-1)/unit*unit, 1)
 }
 
@@ -123,12 +123,12 @@ func (o Overview) Spending() Chart {
 			top = o.Budget
 		}
 	}
-	c, scale := o.chart("Tokens by day", top, Tokens, func(d Day) []slab {
+	c, scale := o.chart("Tokens by day", top, roundTokens, func(d Day) []slab {
 		class := "running"
 		if d.Tokens >= o.Budget {
 			class = "bad"
 		}
-		return []slab{{d.Tokens, class, Tokens(d.Tokens) + " tokens"}}
+		return []slab{{d.Tokens, class, roundTokens(d.Tokens) + " tokens"}}
 	})
 	if budget := float64(o.Budget); budget <= scale {
 		c.Budget = &chartMark{percent(1 - budget/scale), "budget"}

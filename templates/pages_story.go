@@ -2,6 +2,7 @@ package templates
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,8 +113,10 @@ func JournalPage(v StoryView, now Turn) Page {
 	latest := slices.DeleteFunc(now.Readable(), func(s AgentStep) bool { return s.Kind == "result" })
 	latest = latest[max(len(latest)-steps, 0):]
 	for i, step := range latest {
-		all := strings.Split(terminalText(step.Text), "\n")
-		latest[i].Text = strings.Join(all[max(len(all)-lines, 0):], "\n")
+		if step.Kind == "output" {
+			all := strings.Split(terminalText(step.Text), "\n")
+			latest[i].Text = strings.Join(all[max(len(all)-lines, 0):], "\n")
+		}
 	}
 	return page("journal", struct {
 		StoryView
@@ -158,11 +161,14 @@ type AgentStep struct{ Kind, Title, Text string }
 // GapStep is the kind of step that stands for the dropped middle of a long transcript.
 const GapStep = "gap"
 
-// Readable is the steps, with each run of plain output joined into one.
+// Readable is the steps, with tools' input spelled out and each run of plain output joined into one.
 func (t Turn) Readable() (steps []AgentStep) {
 	for rest := t.Steps; len(rest) > 0; {
 		step, n := rest[0], 1
-		if step.Kind == "output" {
+		switch step.Kind {
+		case "tool":
+			step.Text = toolInput(step.Text)
+		case "output":
 			var text strings.Builder
 			for n = 0; n < len(rest) && rest[n].Kind == "output"; n++ {
 				text.WriteString(rest[n].Text)
@@ -172,6 +178,25 @@ func (t Turn) Readable() (steps []AgentStep) {
 		steps, rest = append(steps, step), rest[n:]
 	}
 	return steps
+}
+
+// toolInput writes a JSON object as a line for each field, in the order given.
+// Other input, such as a shell command, stays as it is.
+func toolInput(input string) string {
+	fields := json.NewDecoder(strings.NewReader(input))
+	if start, _ := fields.Token(); start != json.Delim('{') || !json.Valid([]byte(input)) {
+		return input
+	}
+	var lines []string
+	for fields.More() {
+		var value json.RawMessage
+		name, _ := fields.Token() // the input is valid
+		_ = fields.Decode(&value)
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // only a string loses its quotes
+		lines = append(lines, fmt.Sprint(name, ": ", text))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Gist is the start of the step's text, to stand for it while it is folded.

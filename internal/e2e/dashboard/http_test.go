@@ -90,6 +90,18 @@ commands = ['printf "\033[32m<u>all %s</u>\033[0m" good']`}), "Paint it")
 	w.Contains(body, "The story is now merged")
 }
 
+func TestASecretInAChangeIsMasked(t *testing.T) {
+	w := st.New(t, st.Options{Agent: `dev() { echo "hello ` + st.AdminToken + ` there" >hello.txt; block 'Is this right?'; }`})
+	issue := w.Label(w.Repo(nil), "Add a greeting")
+	w.Await(issue, engine.Escalated)
+	v := operator(t, w, w.Node)
+	for _, path := range []string{"/diff", "/diff.txt"} {
+		page := v.get(pathOf(issue) + path)
+		w.Contains(page, "hello ", " there")
+		w.Lacks(page, st.AdminToken)
+	}
+}
+
 func TestAProtectedChangeCanBeReadWholeWhereverItsBaselineIs(t *testing.T) {
 	w := st.New(t, st.Options{Postgres: true, Agent: `dev() {
 		echo hello >hello.txt

@@ -90,7 +90,7 @@ func TestTheListPagesAndFiltersAndPutsWhatNeedsAPersonFirst(t *testing.T) {
 
 	_, _, err = db.Spend(t.Context(), 1, engine.Spend{Fresh: 100_000_000, Cached: 500_000_000})
 	w.Must(err)
-	w.Contains(v.get("/overview"), "150.00M tokens", `class="budget"`, "1 escalated")
+	w.Contains(v.get("/overview"), "150M tokens", `class="budget"`, "1 escalated")
 }
 
 func TestDaysCountTheSameInBothDatabases(t *testing.T) {

@@ -1,0 +1,134 @@
+package templates
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/testtool"
+)
+
+func TestEveryStoryPageKeepsTextAsTextInEveryState(t *testing.T) {
+	const hostile = `"><script>x</script>{by}`
+	states := map[string]func(*engine.Story){
+		"queued":  func(*engine.Story) {},
+		"running": func(s *engine.Story) { s.Held = true },
+		"stopped": func(s *engine.Story) { s.Stop(hostile) },
+		"waiting": func(s *engine.Story) { s.Await(engine.Wait{Kind: engine.ForClock, Reason: hostile, Until: s.Now}) },
+		"merged":  (*engine.Story).Merge,
+		"open": func(s *engine.Story) {
+			s.Phase, s.Pull.Number, s.Report.CutShort, s.Report.Actions = engine.Done, 2, true, []string{hostile}
+		},
+	}
+	for _, cause := range []engine.Cause{
+		engine.Question, engine.PlanReady, engine.Contradiction, engine.Protected, engine.Unpushable, engine.RoundsSpent, engine.Environment,
+		engine.PushRefused, engine.BadProject, engine.BaseFails, engine.AttemptsSpent, engine.ReviewsSpent, engine.TokensSpent,
+	} {
+		states[string(cause)] = func(s *engine.Story) {
+			s.Raise(engine.Halt{Cause: cause, Reason: hostile, Words: hostile, Evidence: hostile, Patch: hostile})
+			s.Asked()
+		}
+	}
+	entry := engine.Entry{Kind: hostile, Session: 1, Role: hostile, Verdict: hostile, Status: hostile, Path: hostile, Reason: hostile, By: hostile, Command: hostile, Output: hostile, Log: hostile, Exit: new(1)}
+	journal := []engine.Entry{entry}
+	for entry.Kind = range phrases {
+		journal = append(journal, entry)
+	}
+	var turn Turn
+	for _, kind := range []string{"text", "tool", "result", "error", "output", GapStep} {
+		turn.Steps = append(turn.Steps, AgentStep{kind, hostile, hostile + "\n" + hostile})
+	}
+	for name, enter := range states {
+		s := engine.New(engine.Issue{Number: 1, Title: hostile})
+		s.Now, s.Work, s.Report.BlockedHosts = time.Now(), engine.Work{Base: hostile, Baseline: "a", Head: "b", Tip: "c", Unsaved: true}, []string{hostile}
+		s.Begin()
+		enter(&s)
+		v := StoryView{Story: &s, Repo: "acme/widgets", Journal: journal}
+		for i, page := range []Page{
+			JournalPage(v, turn), JournalPage(v, Turn{Missing: true}), TranscriptPage(v, v.SessionList()[0], []Turn{turn, {Number: 2}}), TranscriptPage(v, SessionLine{}, nil),
+			ChecksPage(v), LogPage(v, entry, nil), LogPage(v, entry, [][]byte{[]byte(hostile), nil}), LogPage(v, engine.Entry{}, [][]byte{[]byte(hostile)}),
+			DiffPage(v, Patch{}), DiffPage(v, Patch{Missing: true}), DiffPage(v, Patch{Text: fmt.Sprintf("diff --git a/%s b/%[1]s\n@@ -0,0 +1 @@\n+%[1]s\n", hostile)}),
+		} {
+			if text := string(page); strings.Contains(text, "<script>") || strings.Contains(text, " style=") || !strings.Contains(text, "&lt;script&gt;x") {
+				t.Errorf("%s, page %d:\n%s", name, i, text)
+			}
+		}
+		if offered := v.RetryLabel() != ""; offered != s.Obey(engine.Retry, "the operator") {
+			t.Errorf("%s: the page offers retry (%v), and the engine disagrees", name, offered)
+		}
+	}
+}
+
+func TestJournalEntriesReadAsSentences(t *testing.T) {
+	for want, e := range map[string]engine.Entry{
+		"The dev session ran out of time.":                               {Kind: "session-end", Role: engine.Dev, Verdict: "timeout"},
+		"The fix session ended as in-review.":                            {Kind: "session-end", Role: engine.Fix, Verdict: "in-review"},
+		"make {by} failed with exit code 2 on 0123456.":                  {Kind: "verify-command-result", Command: "make {by}", Exit: new(2), Commit: "0123456789"},
+		"A round on the pull request began, for the failing check lint.": {Kind: "round-started", Reason: "ci", By: "lint"},
+		"Something new · a.txt · because":                                {Kind: "something-new", Path: "a.txt", Reason: "because"},
+	} {
+		if got := EntryText(e); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	for kind := range phrases {
+		if text := EntryText(engine.Entry{Kind: kind, Exit: new(0)}); strings.Contains(text, "{") {
+			t.Errorf("%s names an unknown field: %s", kind, text)
+		}
+	}
+}
+
+func TestAToolsInputIsSpelledOut(t *testing.T) {
+	for input, want := range map[string]string{
+		`{"path":"a.go","content":"one\ntwo","lines":[1,2]}`: "path: a.go\ncontent: one\ntwo\nlines: [1,2]",
+		`{ make; } >log`: `{ make; } >log`,
+		`{"path":"cut`:   `{"path":"cut`,
+		`true`:           `true`,
+	} {
+		if got := toolInput(input); got != want {
+			t.Errorf("%s: got %q, want %q", input, got, want)
+		}
+	}
+}
+
+func TestADiffTooLongForAPageSaysSo(t *testing.T) {
+	s := engine.New(engine.Issue{})
+	for lines, cut := range map[int]bool{maxDiffLines - 2: false, maxDiffLines - 1: true} {
+		page := DiffPage(StoryView{Story: &s}, Patch{Text: "diff --git a/f b/f\n@@ -0,0 +1 @@\n" + strings.Repeat("+\n", lines)})
+		if got := strings.Contains(string(page), "only the start of the diff"); got != cut {
+			t.Errorf("with %d added lines, the warning is there: %v", lines, got)
+		}
+	}
+}
+
+func TestNoLineOfAFileIsLostOrTakenForAHeader(t *testing.T) {
+	testtool.Seed()
+	content := rapid.OneOf(rapid.StringMatching(`.*`), rapid.SampledFrom([]string{"diff --git a/x b/x", "++ b/x", "-- a/x", "@@ -1 +1 @@", "Binary files differ"}))
+	rapid.Check(t, func(t *rapid.T) {
+		var want, got []string
+		for _, text := range rapid.SliceOf(content).Draw(t, "lines") {
+			want = append(want, rapid.SampledFrom([]string{"+", "-", " "}).Draw(t, "sign")+text)
+		}
+		files := splitPatch(append([]string{`diff --git "a/caf\303\251 b" "b/caf\303\251 b"`, "--- a", "+++ b", "@@ -1,2 +1,2 @@"}, want...))
+		for _, line := range files[0].Lines[1:] {
+			got = append(got, line.Text)
+		}
+		if len(files) != 1 || files[0].Name != "café b" || !slices.Equal(got, want) {
+			t.Fatalf("got %+v", files)
+		}
+	})
+}
+
+func FuzzSplitPatch(f *testing.F) {
+	f.Add("diff --git a/f b/f\nnew file mode 100644\n@@ -0,0 +1 @@\n+x\n\\ No newline at end of file")
+	f.Fuzz(func(t *testing.T, patch string) {
+		if got, want := len(splitPatch(strings.Split(patch, "\n"))), strings.Count("\n"+patch, "\ndiff --git "); got != want {
+			t.Errorf("got %d files, want %d", got, want)
+		}
+	})
+}

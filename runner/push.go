@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/github"
@@ -92,7 +93,7 @@ func (j *job) pushSigned(ctx context.Context, b branches) error {
 			err = b.SetBranch(ctx, j.story.Branch(), commit, b.tip != "")
 		}
 	}
-	if github.Refused(err) {
+	if github.Refused(err) && !github.Refused(err, http.StatusMovedPermanently) { // after a rename it is tried again
 		return pushRefused(err)
 	} else if err != nil {
 		return err

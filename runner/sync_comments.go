@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -90,6 +91,9 @@ func (l *look) applyComments(s *engine.Story, before time.Time, obey bool) (noti
 	return notices
 }
 
+// mistyped matches a comment that has the form of a command and no more.
+var mistyped = regexp.MustCompile(`(?i)^\s*/storyloop( +\S+)?\s*$`)
+
 func (l *look) applyComment(s *engine.Story, m said, obey bool) []store.Effect {
 	note := engine.Note{ID: m.ID, On: m.on, By: m.User.Login, Text: l.visible(m.Body)}
 	line, addressed := markdown.Command(m.Body)
@@ -102,6 +106,10 @@ func (l *look) applyComment(s *engine.Story, m said, obey bool) []store.Effect {
 		}
 		if command == engine.Approve && !l.mayApprove(s, m) || !s.Obey(command, note.By) {
 			return []store.Effect{comment(fmt.Sprint("unheeded:", m.ID), m.on, templates.DoesNotApply(command, s.State()))}
+		}
+	case m.on == s.Issue.Number && mistyped.MatchString(note.Text):
+		if obey {
+			return []store.Effect{comment(fmt.Sprint("unheeded:", m.ID), m.on, templates.UnknownCommand(line))}
 		}
 	case strings.TrimSpace(note.Text) == "":
 	case !markdown.OwnWords(note.Text):

@@ -120,8 +120,7 @@ func (j *job) watch(ctx context.Context, s *store.Story, co *workspace.Checkout,
 			return
 		}
 		last = string(data)
-		// A torn read may show half a word, so only a known status counts.
-		if found, err := spec.Parse(data); err == nil && found.Status.Known() && n.IsTransition(found.Status) {
+		if found, err := spec.Parse(data); err == nil && n.IsTransition(found.Status) {
 			transition = found.Status
 			// Stored now so that it survives a crash, and again at the turn's end.
 			_, _ = j.update(ctx, &j.lease, s.ID, only(func(s *engine.Story) { s.Observe(transition) }))

@@ -110,7 +110,7 @@ func Images(body string) []string {
 	return sources
 }
 
-var inlineImage = regexp.MustCompile(`(?:^|[^\\])!\[\]\(\s*<?([^\s<>)]+)`)
+var inlineImage = regexp.MustCompile(`\\.|!\[\]\(\s*<?([^\s<>)]+)`)
 
 // Embedded returns the addresses of the images that Visible's result shows in
 // place, outside code. It misses those given by reference.
@@ -123,7 +123,9 @@ func Embedded(visible string) []string {
 	prose := apply(p.src, edits, unchanged)
 	sources := Images(prose)
 	for _, m := range inlineImage.FindAllStringSubmatch(prose, -1) {
-		sources = append(sources, m[1])
+		if m[1] != "" { // else it is an escape
+			sources = append(sources, m[1])
+		}
 	}
 	return sources
 }

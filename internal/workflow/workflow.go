@@ -15,7 +15,7 @@ const Dir = ".github/workflows"
 var (
 	// The job's own token is left out: every run has it.
 	ownToken = regexp.MustCompile(`(?i)secrets\s*(\.\s*github_token\b|\[\s*'github_token'\s*\])`)
-	secret   = regexp.MustCompile(`(?i)\bsecrets\s*[.\[):]|id-token['"]?\s*:\s*['"]?write|write-all`)
+	secret   = regexp.MustCompile(`(?i)\bsecrets(\s*[.\[)]|['"]?\s*:)|id-token['"]?\s*:\s*['"]?write|write-all`)
 	comment  = regexp.MustCompile(`(?m)^\s*#[^$\n]*$`)
 )
 

@@ -13,8 +13,8 @@ repair() {
 	printf 'ref: refs/heads/%s\n' "$BRANCH" >.git/HEAD
 	printf '%s\n' "$ALTERNATES" >.git/objects/info/alternates
 	printf '%s\n' "$excludes" >.git/info/exclude
-	printf '%s\n' '[core]' 'repositoryformatversion = 0' 'filemode = true' 'quotePath = false' '[checkout]' 'workers = 0' \
-		'[gc]' 'auto = 0' '[user]' 'name = storyloop' 'email = storyloop@localhost' >.git/config
+	printf '%s\n' '[core]' 'repositoryformatversion = 0' 'filemode = true' 'quotePath = false' 'bigFileThreshold = 16m' \
+		'[checkout]' 'workers = 0' '[gc]' 'auto = 0' '[user]' 'name = storyloop' 'email = storyloop@localhost' >.git/config
 	git update-ref HEAD "$1"
 }
 

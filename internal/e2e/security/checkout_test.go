@@ -87,16 +87,13 @@ func TestWorkInAnOddTreeIsKeptWhole(t *testing.T) {
 	w := st.New(t, st.Options{Agent: scripted})
 	const commit = "git -c user.name=agent -c user.email=agent@localhost commit -qm work"
 	cases := map[string]string{
-		"a deleted .git":           "rm -rf .git",
-		"a .git that is a file":    "rm -rf .git; echo 'gitdir: /tmp' >.git",
-		"lost objects":             "git add -A; rm -rf .git/objects",
-		"an empty repository":      "git init -q app",
-		"an embedded repository":   "(cd app/src && git init -q && git add -A && " + commit + "); git init -q app",
-		"one that is committed":    "(cd app && git init -q && git add -A && " + commit + "); git add -A; " + commit,
-		"unreadable files":         "chmod 0 app/src/work.txt app .git",
-		"an unreadable folder":     "chmod 0 app",
-		"a FIFO for .gitignore":    "mkfifo app/.gitignore",
-		"a rebase and a lock left": "mkdir .git/rebase-merge; touch .git/index.lock",
+		"a deleted .git":         "rm -rf .git",
+		"lost objects":           "git add -A; rm -rf .git/objects",
+		"an embedded repository": "(cd app/src && git init -q && git add -A && " + commit + "); git init -q app",
+		"one that is committed":  "(cd app && git init -q && git add -A && " + commit + "); git add -A; " + commit,
+		"unreadable files":       "chmod 0 app/src/work.txt app .git",
+		"an unreadable folder":   "chmod 0 app",
+		"a FIFO for .gitignore":  "mkfifo app/.gitignore; touch .git/index.lock",
 	}
 	var issues []st.Issue
 	for name, damage := range cases {

@@ -113,7 +113,7 @@ func TestTheDataDirectoryIsPrivateWhateverItsModeAndTheUmask(t *testing.T) {
 	for _, umask := range []string{"000", "077"} {
 		t.Run(umask, func(t *testing.T) {
 			w := st.New(t, st.Options{})
-			w.Must(w.Stop())
+			w.Kill()
 			w.Must(os.RemoveAll(w.DataDir))
 			w.Must(os.Mkdir(w.DataDir, 0o700))
 			w.Must(os.Chmod(w.DataDir, 0o755))

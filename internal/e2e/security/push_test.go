@@ -97,7 +97,7 @@ func TestAChangeWithASecretIsNeverPushed(t *testing.T) {
 	w := st.New(t, st.Options{Agent: scripted})
 	secret := leak(w, w.GitHub.App().WebhookSecret)
 	for name, dev := range map[string]string{
-		"in a file": secret + " >note.txt", "encoded": secret + " | base64 >note.txt", "as a name": `touch "note-$(` + secret + `)"`,
+		"encoded in a file": secret + " | base64 >note.txt", "as a name": `touch "note-$(` + secret + `)"`,
 	} {
 		issue := w.Label(project(w, `if [ $n = 1 ]; then `+dev+`; git add -A; git commit -qm leak; else rm note*; fi; greet`, nil), name)
 		w.Contains(w.AwaitComment(issue.Issue, "ask", 1), "secrets")

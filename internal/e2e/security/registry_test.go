@@ -52,7 +52,8 @@ func configure(w *st.World, name, content string) {
 	path := filepath.Join(filepath.Dir(w.ConfigFile), "home", name)
 	w.Must(os.MkdirAll(filepath.Dir(path), 0o700))
 	w.Must(os.WriteFile(path, []byte(content), 0o600))
-	w.Restart()
+	w.Kill()
+	w.Start()
 }
 
 // goSum is the hash that go.sum holds for files.

@@ -69,7 +69,7 @@ func TestAnOutsidersEditBeforeTheIssueIsReadNeedsANewLabel(t *testing.T) {
 		func(i st.Issue) { i.Rename("outsider", "The later title") },
 	} {
 		issue := outsidersIssue(project(w, keepPrompt+"greet", nil), "The first text.")
-		w.Must(w.Stop())
+		w.Kill()
 		issue.Label("maintainer", "storyloop")
 		edit(issue)
 		w.Start()
@@ -106,13 +106,13 @@ func TestALabelDoesNotVouchForTextThatWasReadBeforeIt(t *testing.T) {
 	w.Lacks(file(t, issue, "given.txt"), "no writer saw")
 }
 
-func TestACommentFromJustBeforeAQuestionIsNotItsAnswer(t *testing.T) {
+func TestNeitherARemarkFromJustBeforeAQuestionNorAMistypedCommandAnswersIt(t *testing.T) {
 	w := st.New(t, st.Options{Agent: scripted})
 	issue := w.Label(project(w, `if [ $n = 1 ]; then await go; block 'Which?'; else `+keepPrompt+`greet; fi`, nil), "Ask")
 	w.AwaitPrinted("awaiting go")
 	w.GitHub.WaitDeliveries()
 	w.GitHub.HoldDeliveries()
-	// With nothing to push, the question follows the comment within its second on all but a crowded machine.
+	// The question follows the comment within its second, on all but a crowded machine.
 	nextSecond()
 	issue.Comment("maintainer", "A remark in mid-run.")
 	w.Signal("go")
@@ -125,9 +125,12 @@ func TestACommentFromJustBeforeAQuestionIsNotItsAnswer(t *testing.T) {
 	if story := w.Story(issue); len(story.Entries("reply-received")) > 0 {
 		t.Fatal("the remark was taken for the answer")
 	}
+	issue.Comment("maintainer", "/storyloop aprove")
+	w.Contains(w.AwaitComment(issue.Issue, "unheeded", 1), "`/storyloop aprove` is not a command")
 	issue.Comment("maintainer", "That one.")
 	w.AwaitPull(issue)
-	w.Contains(file(t, issue, "given.txt"), "A remark in mid-run.")
+	w.Contains(file(t, issue, "given.txt"), "A remark in mid-run.", "That one.")
+	w.Lacks(file(t, issue, "given.txt"), "aprove")
 }
 
 func TestOnlyTheImagesThatWereLabelledReachTheAgentAndOnlyFromGitHub(t *testing.T) {

@@ -1,0 +1,108 @@
+package workflow
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+	"pgregory.net/rapid"
+
+	"github.com/storyloop/storyloop/internal/testtool"
+)
+
+func TestMain(m *testing.M) {
+	testtool.Seed()
+	os.Exit(m.Run())
+}
+
+const (
+	branch     = "storyloop/issue-7"
+	usesSecret = "\nenv:\n  KEY: ${{ secrets.DEPLOY }}\n"
+)
+
+var triggers = map[string]bool{
+	"on: push":                       true,
+	"'on': [schedule, pull_request]": true,
+	"on:\n  push:":                   true,
+	"on: {pull_request_target: {types: [opened]}}":   true,
+	"on: {workflow_run: {workflows: [CI]}}":          true,
+	"on: create":                                     true,
+	"on: {push: {branches: ['**']}}":                 true,
+	"on: {push: {branches: [main, 'storyloop/*']}}":  true,
+	"on: {push: {branches: storyloop/issue-7}}":      true,
+	"on: {push: {branches: ['storyloopx?/**']}}":     true,
+	"on: {push: {branches-ignore: [main]}}":          true,
+	"on: {push: {paths: [src]}}":                     true,
+	"on: {push: {tags: [v1], branches-ignore: [a]}}": true,
+	"x: &all {branches: ['**']}\non: {push: *all}":   true,
+	"on: [push":        true,
+	"name: no trigger": true,
+	"on: {push: {branches: [main, 'release/*']}}": false,
+	"on: {push: {tags: ['v*']}}":                  false,
+	"on: [schedule, workflow_dispatch, release]":  false,
+	"on: workflow_call":                           false,
+}
+
+func TestOnlyRunsForTheBranchOrItsPullRequestCount(t *testing.T) {
+	for on, want := range triggers {
+		text := on + usesSecret
+		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
+			if got := Exposes([]byte(saved), branch); got != want {
+				t.Errorf("%q: got %v", saved, got)
+			}
+		}
+	}
+}
+
+func TestEveryWayToGetASecretCounts(t *testing.T) {
+	for use, want := range map[string]bool{
+		"a: ${{ SECRETS.key }}":                     true,
+		"a: ${{ secrets['KEY'] }}":                  true,
+		"a: ${{ toJSON(secrets) }}":                 true,
+		"a: ${{ secrets.GITHUB_TOKEN_2 }}":          true,
+		"a: |\n  # ${{ secrets.KEY }}":              true,
+		"jobs: {a: {secrets: inherit}}":             true,
+		`jobs: {a: {"secrets": inherit}}`:           true,
+		"permissions: {id-token: write}":            true,
+		"permissions: write-all":                    true,
+		"a: ${{ secrets.GITHUB_TOKEN }}":            false,
+		"a: ${{ secrets['github_token'] }}":         false,
+		"# It needs no secrets.\nname: has secrets": false,
+	} {
+		if got := Exposes([]byte("on: push\n"+use), branch); got != want {
+			t.Errorf("%q: got %v", use, got)
+		}
+	}
+}
+
+func TestAPatternThatMatchesTheBranchIsNeverPassedOver(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		at := rapid.IntRange(1, len(branch)).Draw(t, "at")
+		pattern := branch[:at] + rapid.SampledFrom([]string{"**", "?**", "+**", "x?**", "[a-z]?**"}).Draw(t, "rest")
+		if !Exposes([]byte("on: {push: {branches: [main, '"+pattern+"']}}"+usesSecret), branch) {
+			t.Fatal(pattern)
+		}
+	})
+}
+
+func TestAWorkflowIsKnownByItsEnding(t *testing.T) {
+	for path, want := range map[string]bool{"ci.yml": true, "CI.YAML": true, "ci.yml.off": false, "README.md": false} {
+		if IsWorkflow(Dir+"/"+path) != want {
+			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
+
+func FuzzExposes(f *testing.F) {
+	for on := range triggers {
+		f.Add(on)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		data := []byte(text + usesSecret)
+		var parsed yaml.Node
+		if !Exposes(data, branch) && yaml.Unmarshal(data, &parsed) != nil {
+			t.Errorf("%q cannot be read, yet passes for safe", data)
+		}
+	})
+}

@@ -108,13 +108,20 @@ func TestALabelDoesNotVouchForTextThatWasReadBeforeIt(t *testing.T) {
 
 func TestNeitherARemarkFromJustBeforeAQuestionNorAMistypedCommandAnswersIt(t *testing.T) {
 	w := st.New(t, st.Options{Agent: scripted})
-	issue := w.Label(project(w, `if [ $n = 1 ]; then await go; block 'Which?'; else `+keepPrompt+`greet; fi`, nil), "Ask")
+	issue := w.Label(project(w, `if [ $n = 1 ]; then await go; touch begun; block 'Which?'; else `+keepPrompt+`greet; fi`, nil), "Ask")
 	w.AwaitPrinted("awaiting go")
 	w.GitHub.WaitDeliveries()
 	w.GitHub.HoldDeliveries()
-	// The question follows the comment within its second, on all but a crowded machine.
-	nextSecond()
-	issue.Comment("maintainer", "A remark in mid-run.")
+	// The question comes straight after the push, and so in the remark's second.
+	remark := sync.OnceFunc(func() {
+		nextSecond()
+		issue.Comment("maintainer", "A remark in mid-run.")
+	})
+	w.GitHub.AfterHandler(func(r githubtest.Request) {
+		if strings.HasSuffix(r.Path, "/git-receive-pack") {
+			remark()
+		}
+	})
 	w.Signal("go")
 	w.AwaitComment(issue.Issue, "ask", 1)
 	w.GitHub.ReleaseDeliveries()

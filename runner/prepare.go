@@ -7,14 +7,12 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
 
 	"github.com/storyloop/storyloop/internal/engine"
-	"github.com/storyloop/storyloop/internal/markdown"
 	"github.com/storyloop/storyloop/internal/policy"
 	"github.com/storyloop/storyloop/internal/store"
 	"github.com/storyloop/storyloop/internal/workspace"
@@ -160,10 +158,7 @@ func (j *job) refresh(ctx context.Context, b base) (w engine.Work, merged bool, 
 	return w, w.Baseline != before, err
 }
 
-var (
-	attachmentID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	imageTypes   = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
-)
+var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
 // fetchImages downloads the pictures attached to the issue, and lists them in w.
 func (j *job) fetchImages(ctx context.Context, from origin, w *engine.Work) (map[string][]byte, error) {
@@ -172,16 +167,15 @@ func (j *job) fetchImages(ctx context.Context, from origin, w *engine.Work) (map
 	if w.ImagesOf == digest(issue.Body) || !strings.Contains(issue.Body, "://") {
 		return nil, nil
 	}
-	html, err := from.BodyHTML(ctx, issue.Number)
+	sources, err := j.labelledImages(ctx, from.Repo)
 	if err != nil {
 		return nil, err
 	}
 	images := map[string][]byte{}
 	w.Images, w.ImagesOf = nil, digest(issue.Body)
-	for _, source := range markdown.Images(html) {
+	for _, source := range sources {
 		u, err := url.Parse(source)
-		// The HTML shows the issue as it is now, perhaps after an outsider's edit.
-		if err != nil || len(images) == most || !strings.Contains(issue.Body, cmp.Or(attachmentID.FindString(u.Path), u.Path)) {
+		if err != nil || len(images) == most {
 			continue
 		}
 		data, err := from.Attachment(ctx, source)

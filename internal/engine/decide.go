@@ -140,6 +140,9 @@ func (s *Story) afterWork(o Outcome) {
 		s.tryAgain("The agent said it was done, but changed nothing.")
 		return
 	}
+	if s.Round != nil {
+		s.Round.Unchanged = false // it may have ended so once, and been sent back to work
+	}
 	s.Used.Attempts++
 	s.PlanAccepted = true // a gate that the policy gains later is for later stories
 	s.Work.Settled, s.Work.Conflicts = append(s.Work.Settled, s.Work.Conflicts...), nil
@@ -191,13 +194,21 @@ func (s *Story) tryAgain(why string) {
 	s.Used.Attempts++
 	s.Setback = why
 	if s.Used.Attempts >= s.Project.Policy.Limits.MaxDevAttempts {
-		s.Raise(Halt{Cause: AttemptsSpent, Reason: fmt.Sprintf("No attempt is left after %d. %s", s.Used.Attempts, why), Words: s.Session.LastMessage})
+		s.Raise(Halt{Cause: AttemptsSpent, Reason: why + " " + spent(s.Used.Attempts, "attempt"), Words: s.Session.LastMessage})
 	}
+}
+
+// spent says that a budget of n has run out.
+func spent(n int, what string) string {
+	if n == 1 {
+		return fmt.Sprintf("That was the only %s allowed.", what)
+	}
+	return fmt.Sprintf("That was the last of %d %ss.", n, what)
 }
 
 // shortfall says why a session's reading is not a success.
 func (s *Story) shortfall(o Outcome) string {
-	who := fmt.Sprintf("The last %s session", s.Session.Role)
+	who := fmt.Sprintf("The %s session", s.Session.Role)
 	switch ending := s.Session.Ending; {
 	case o.Reading.Status != "":
 		return fmt.Sprintf("%s ended with the status %q.", who, o.Reading.Status)
@@ -205,6 +216,8 @@ func (s *Story) shortfall(o Outcome) string {
 		return who + " ran out of time."
 	case ending == Stalled:
 		return who + " stalled."
+	case ending == Crashed && s.Session.Exit != 0:
+		return fmt.Sprintf("%s crashed with exit code %d.", who, s.Session.Exit)
 	case ending == Crashed:
 		return who + " crashed."
 	case o.Reading.Verdict == Unmodified:

@@ -43,7 +43,7 @@ func (s *Story) afterReview(o Outcome) {
 		s.Raise(Halt{Cause: Question, Reason: why, Words: why + "\n\n" + s.account(o)})
 	default:
 		s.collect(o)
-		s.Report.Review, s.Report.CutShort = s.account(o), false
+		s.Report.Review, s.Report.ReviewedTree, s.Report.CutShort = s.account(o), s.Work.Tree, false
 		// A restored patch has had no finished dev session to describe it.
 		s.Report.Summary = cmp.Or(s.Report.Summary, s.Report.Review)
 		s.Report.Reviews++
@@ -60,7 +60,7 @@ func (s *Story) cycleLeft() bool { return s.Used.Cycles < s.Project.Policy.Limit
 func (s *Story) reviewAgain(o Outcome, why string) {
 	s.Setback = why
 	if !s.cycleLeft() {
-		s.Raise(Halt{Cause: ReviewsSpent, Reason: fmt.Sprintf("No review cycle is left after %d. %s", s.Used.Cycles, why), Words: s.account(o)})
+		s.Raise(Halt{Cause: ReviewsSpent, Reason: why + " " + spent(s.Used.Cycles, "review cycle"), Words: s.account(o)})
 	}
 }
 

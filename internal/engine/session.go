@@ -27,6 +27,7 @@ type Session struct {
 	StallNudges int
 
 	Ending      Ending // how the current turn ended; empty while it runs
+	Exit        int
 	LastMessage string
 	Fault       *Fault
 }

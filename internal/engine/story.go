@@ -113,6 +113,7 @@ type Report struct {
 	Description  string     // the same in the repository's template
 	Later        []Revision // what rounds added
 	Review       string     // the last review's account
+	ReviewedTree string     // the work as the last review passed it
 	Reviews      int
 	SignedOffBy  string
 	CutShort     bool // published from a review that timed out

@@ -208,7 +208,7 @@ func (d *document) heading(i int) (level int, text string) {
 		return 0, ""
 	}
 	text = strings.TrimLeft(line, "#")
-	if !isBlank(text) && indentOf(text) == 0 {
+	if !isBlank(text) && indentOf(text) == 0 && !strings.HasPrefix(text, "\u00a0") {
 		return 0, ""
 	}
 	return len(line) - len(text), strings.TrimSpace(text)

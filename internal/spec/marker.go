@@ -12,9 +12,9 @@ const (
 )
 
 var (
-	markerHeading = regexp.MustCompile(`(?i)^[*_]*auto[ -]run[ -]results?(?:$|[^\pL])`)
+	markerHeading = regexp.MustCompile(`(?i)^[*_]*auto[\pZ-]+run[\pZ-]+results?(?:$|[^\pL])`)
 	statusLine    = label(`(?:final )?status`)
-	conditionLine = label(`blocking[ _]conditions?`)
+	conditionLine = label(`blocking[\pZ_]conditions?`)
 	listItem      = regexp.MustCompile(`^[ \t]*` + bullet)
 
 	// statusWord is a known word that stands alone: not "done-partly", and not

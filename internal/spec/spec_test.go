@@ -70,6 +70,7 @@ var readings = []struct {
 
 	{"a bold status", heading + "Status: **done**.", Spec{Marker: &Marker{Status: Done}}},
 	{"a bold label", heading + "**Status:** done (second pass)\n\nAll good.\n", Spec{Marker: &Marker{Done, "All good."}}},
+	{"no-break spaces", "##\u00a0Auto\u00a0Run Result\nStatus:\u00a0blocked\nBlocking\u00a0condition: no key", Spec{BlockingCondition: "no key", Marker: &Marker{Status: Blocked}}},
 	{"a list item", heading + "- status: `done`", Spec{Marker: &Marker{Status: Done}}},
 	{"a bold line", heading + "**Status: ✅ Built**", Spec{Marker: &Marker{Status: Done}}},
 	{"no status line", front("status: done") + heading + "\nAdded export.\n", Spec{Status: Done, Marker: &Marker{Text: "Added export."}}},

@@ -16,6 +16,7 @@ import (
 
 	"github.com/storyloop/storyloop/handlers"
 	"github.com/storyloop/storyloop/internal/config"
+	"github.com/storyloop/storyloop/internal/doctor"
 	"github.com/storyloop/storyloop/internal/github"
 	"github.com/storyloop/storyloop/internal/metrics"
 	"github.com/storyloop/storyloop/internal/redact"
@@ -68,6 +69,7 @@ func serve(ctx context.Context, cfg config.Config, secrets *redact.Secrets, stdo
 
 	group, ctx := errgroup.WithContext(ctx)
 	public, admin := handlers.NewPublic(r.Store, cfg.Label, cfg.DataDir, log), &handlers.Admin{Runner: r, Log: log}
+	admin.Checkup = doctor.Doctor{Config: r.Config, Sandbox: r.Gateway.Sandbox, Agents: r.Agents, Secrets: secrets}.Checkup
 	start := func(creds config.Credentials) error {
 		secrets.Add(creds.PrivateKey, creds.WebhookSecret)
 		app, err := github.NewApp(github.Options{

@@ -127,6 +127,6 @@ func printStory(w io.Writer, s handlers.StoryDetail) {
 	}
 	fmt.Fprintln(w)
 	for _, e := range s.Journal {
-		fmt.Fprintf(w, "%s\t%s\n", e.Time.Local().Format(time.DateTime), oneLine(e.Kind+" "+string(e.Role)+" "+e.Verdict+" "+e.Reason))
+		fmt.Fprintf(w, "%s\t%s\n", e.Time.Local().Format(time.DateTime), oneLine(templates.EntryText(e)))
 	}
 }

@@ -67,8 +67,9 @@ func host(ctx context.Context, s *stage, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("serving the stand-in issue: %w", err)
 	}
+	s.github.SetPages("http://" + listener.Addr().String())
 	issue := s.repo.OpenIssue(maintainer, thousands.title, thousands.body)
-	pages := &site{repo: s.repo, githubURL: s.github.URL, dashboard: s.service.AdminURL + "/sign-in?token=" + s.token}
+	pages := &site{repo: s.repo, dashboard: s.service.AdminURL + "/sign-in?token=" + s.token}
 	server := &http.Server{Handler: pages.routes(listener.Addr().String()), ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	fmt.Fprintf(out, "\nYour turn: label the next issue, and answer the agent's question.\n\n  Issue:      http://%s/%s/issues/%d\n  Dashboard:  %s\n\nCtrl-C ends the demo and deletes its files.\n",

@@ -21,7 +21,6 @@ var pageTemplate = template.Must(template.ParseFS(assets, "page.html"))
 // visitor is the maintainer.
 type site struct {
 	repo      *githubtest.Repo
-	githubURL string
 	dashboard string
 }
 
@@ -61,7 +60,7 @@ func (s *site) routes(host string) http.Handler {
 			http.Error(w, "Open http://"+host, http.StatusMisdirectedRequest)
 			return
 		}
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'")
 		mux.ServeHTTP(w, r)
 	}))
 }
@@ -134,8 +133,7 @@ func (s *site) showBranch(w http.ResponseWriter, r *http.Request) {
 func (s *site) thread(issue *githubtest.Issue) page {
 	p := page{Title: fmt.Sprintf("%s #%d", issue.Title(), issue.Number), Labels: issue.Labels()}
 	for _, c := range slices.Insert(issue.Comments(), 0, githubtest.Comment{Author: issue.Author(), Body: issue.Body()}) {
-		// The stand-in has no pages of its own, so its links lead here.
-		p.Posts = append(p.Posts, post{c.Author, render(strings.ReplaceAll(c.Body, "]("+s.githubURL+"/", "](/"))})
+		p.Posts = append(p.Posts, post{c.Author, render(c.Body)})
 	}
 	return p
 }

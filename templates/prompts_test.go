@@ -1,0 +1,52 @@
+package templates_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/templates"
+)
+
+func promptFor(role engine.Phase, skill string) templates.Prompt {
+	s := engine.New(engine.Issue{Number: 7, Title: "Greet", Body: "Say hello."})
+	s.Project.Skill, s.Project.Row, s.Project.Board, s.Project.Commands = skill, "1-2-greet", "board.yaml", []string{"make test"}
+	s.Session = &engine.Session{Role: role}
+	switch role {
+	case engine.Fix:
+		s.Proof = &engine.Proof{Results: []engine.CheckResult{{Command: "make test", Exit: 2, Output: "want hello"}}}
+	case engine.Followup:
+		s.Round = &engine.Round{Items: []engine.Feedback{{Kind: engine.Instruction, By: "maintainer", Text: "Be brief."}}}
+		s.Report.Actions = []string{"Buy the domain"}
+	}
+	return templates.Prompt{Story: &s, Spec: "spec.md"}
+}
+
+func TestEachPromptGivesItsRoleWhatItNeeds(t *testing.T) {
+	t.Parallel()
+	shared := map[engine.Phase][]string{
+		engine.Plan:     nil,
+		engine.Dev:      {"make test", "operator_actions", "Leave `board.yaml` alone"},
+		engine.Fix:      {"exited with 2", "want hello"},
+		engine.Followup: {"Be brief.", "Buy the domain"},
+		engine.Review:   {"move that row back"},
+	}
+	// The real skill takes the spec's path and the words of a halt as they stand here.
+	openings := map[engine.Phase]string{engine.Plan: "Halt after planning.\n", engine.Fix: "The spec has been implemented", engine.Followup: "The spec has been implemented"}
+	for role, parts := range shared {
+		for _, skill := range []string{"", "bmad-build-auto"} {
+			text := promptFor(role, skill).Text()
+			for _, part := range append(parts, "spec.md", "Say hello.") {
+				if !strings.Contains(text, part) {
+					t.Errorf("%s with the skill %q lacks %q", role, skill, part)
+				}
+			}
+			if skill != "" && !strings.HasPrefix(text, "spec.md\n\n"+openings[role]) {
+				t.Errorf("%s opens with %.60q", role, text)
+			}
+			if role == engine.Review && strings.Contains(text, "Leave `board.yaml`") {
+				t.Error("the reviewer may not touch the board, and so cannot withhold sign-off")
+			}
+		}
+	}
+}

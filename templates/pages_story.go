@@ -67,6 +67,7 @@ type Segment struct {
 	Tokens   int64
 	Class    string
 	X, Width string
+	Roomy    bool // it is wide enough for a label
 }
 
 // Segments lays the steps end to end, without the waits between them. A part
@@ -95,6 +96,7 @@ func (v StoryView) Segments() []Segment {
 	for i, s := range segments {
 		width := shared/float64(len(segments)) + (1-shared)*weight(s)/total
 		segments[i].X, segments[i].Width, x = percent(x), percent(width), x+width
+		segments[i].Roomy = width > 0.055
 	}
 	return segments
 }

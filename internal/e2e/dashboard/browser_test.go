@@ -14,7 +14,7 @@ import (
 
 func TestABrowserSetsUpSignsInWatchesAStoryAndStopsIt(t *testing.T) {
 	const title = `<script>document.title = "run"</script><img src=x> & more`
-	w := st.New(t, st.Options{FirstRun: true, Env: []string{"STORYLOOP_POLL_INTERVAL=500ms"}, Agent: `
+	w := st.New(t, st.Options{FirstRun: true, Env: []string{"STORYLOOP_POLL_INTERVAL=1s"}, Agent: `
 		dev() { await first; echo '<b>written</b>' >hello.txt; echo hello >>hello.txt; finish; }
 		review() { echo '<i>reading</i>'; await second; echo 'still reading'; hang; }`})
 	repo := w.GitHub.Account("acme").NewRepo("widgets", githubtest.Files{st.PolicyFile: st.Checks})

@@ -86,7 +86,10 @@ func newBrowser(t *testing.T, w *st.World) browser {
 		chromedp.NoInheritEnv, chromedp.Env("HOME="+w.Dir, "PATH=/usr/bin:/bin"), chromedp.WSURLReadTimeout(st.Patience),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	}
-	for _, flag := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage", "no-proxy-server"} {
+	for _, flag := range []string{
+		"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync",
+		"disable-dev-shm-usage", "no-proxy-server", "force-prefers-reduced-motion",
+	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
@@ -111,7 +114,9 @@ func (b browser) click(selector string) {
 
 // holds evaluates a condition in the page. While one page gives way to the next, nothing holds.
 func (b browser) holds(condition string) bool {
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")"))
+	ctx, cancel := context.WithTimeout(b.ctx, st.Patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")"))
 	return err == nil && result
 }
 

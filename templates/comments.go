@@ -3,6 +3,7 @@ package templates
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -82,6 +83,38 @@ func (s Story) Answered() []engine.Note {
 	return notes
 }
 
+// StoppedBy is the end of the sentence "Stopped by ...", if a command stopped the story.
+func (s Story) StoppedBy() string {
+	if by, ok := strings.CutPrefix(s.Stopped, "Stopped by "); ok {
+		return by
+	}
+	return ""
+}
+
+// AwaitsReview reports whether a review must still pass the work.
+func (s Story) AwaitsReview() bool { return s.ReviewDue && s.Project.Policy.Review.Enabled }
+
+// Reviewed reports whether the review passed the very files that the work has now.
+func (s Story) Reviewed() bool { return s.Report.ReviewedTree == s.Work.Tree }
+
+// HasOutput reports whether any of the checks printed something.
+func (s Story) HasOutput() bool {
+	return slices.ContainsFunc(s.Proof.Results, func(r engine.CheckResult) bool { return r.Output != "" })
+}
+
+// Activity says what the story's phase is for.
+func (s Story) Activity() string {
+	return map[engine.Phase]string{
+		engine.Prepare: "getting ready", engine.Plan: "writing a plan", engine.Dev: "writing the change",
+		engine.Fix: "fixing the change", engine.Followup: "acting on feedback", engine.Verify: "running the checks",
+		engine.Review: "reviewing the change", engine.Publish: "publishing", engine.Done: "getting ready",
+	}[s.Phase]
+}
+
+// OutputRoom is how much of each passing command's output the check run shows,
+// so that many of them cannot crowd out the one that failed.
+func (s Story) OutputRoom() int { return min(2000, 24_000/max(len(s.Proof.Results), 1)) }
+
 // Status is the one comment that is edited as the story goes.
 func Status(s Story) string { return comment("status", s) }
 
@@ -114,12 +147,17 @@ func Check(s Story) CheckRun {
 		run.Conclusion, run.Title = "failure", "A check failed"
 	case s.Halt != nil:
 		run.Title = "The story waits for a person"
+	case s.AwaitsReview() || len(s.Work.Conflicts) > 0:
+		run.Title = "Unfinished work, not reviewed"
 	case len(s.Project.Commands) == 0:
 		run.Conclusion, run.Title = "neutral", "No checks are configured"
 	case s.Report.CutShort:
 		run.Conclusion, run.Title = "neutral", "The checks passed, but the review was cut short"
 	default:
 		run.Conclusion, run.Title = "success", plural(len(s.Project.Commands), "check")+" passed"
+		if s.Report.Reviews > 0 && s.Report.SignedOffBy == "" && !s.Reviewed() {
+			run.Title += "; the review saw an earlier commit"
+		}
 	}
 	return run
 }

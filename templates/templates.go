@@ -2,12 +2,14 @@
 // agent: comments/ for GitHub, prompts/ for agents, pages/ for the browser.
 //
 // Text that comes from an agent, a check or a user always passes through one
-// of safe, inline, span, cell or output, so that it stays text.
+// of safe, line, inline, span, cell, code, diff or output, so that it stays text.
 package templates
 
 import (
 	"embed"
 	"fmt"
+	"html"
+	"regexp"
 	"strings"
 	"text/template"
 	"time"
@@ -26,6 +28,11 @@ var texts = template.Must(template.New("").Funcs(template.FuncMap{
 	"inline":   func(s string) string { return markdown.Inline(markdown.Head(s, 1000)) },
 	"span":     func(s string) string { return markdown.Span(markdown.Head(s, 1000)) },
 	"cell":     func(s string) string { return markdown.Cell(markdown.Head(s, 500)) },
+	"line":     line,
+	"code":     code,
+	"diff":     diff,
+	"cut":      func(most int, md string) string { return markdown.Cut(md, most) },
+	"long":     func(s string) bool { return len(s) > 1500 || strings.Count(s, "\n") > 15 },
 	"quote":    markdown.Quote,
 	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
 	"duration": Duration,
@@ -41,6 +48,36 @@ func render[View any](name string, view View) string {
 		panic(err)
 	}
 	return strings.TrimSpace(out.String())
+}
+
+// code is span for a place inside HTML, where Markdown is not read.
+func code(s string) string {
+	return "<code>" + html.EscapeString(strings.Join(strings.Fields(markdown.Reveal(markdown.Head(s, 200))), " ")) + "</code>"
+}
+
+// diff shows a change that a person is asked to approve. It hides nothing in
+// what it shows, and says first if that is not all.
+func diff(patch string) string {
+	const most = MaxDiff + 2000
+	patch = markdown.Reveal(patch)
+	block := markdown.Block("diff", patch)
+	if len(block) <= most {
+		return block
+	}
+	return "> [!CAUTION]\n> The diff is too long for a comment, so this is only its start. An approval releases all of it.\n\n" +
+		markdown.Block("diff", markdown.Head(patch, MaxDiff))
+}
+
+var opensAsText = regexp.MustCompile("^`?[\\pL]")
+
+// line is an agent's Markdown as part of a list item: like inline, but its code
+// spans and links still show as such.
+func line(s string) string {
+	s = strings.Join(strings.Fields(markdown.Head(s, 1000)), " ")
+	if !opensAsText.MatchString(s) { // it could open a block
+		return markdown.Inline(s)
+	}
+	return markdown.Safe(s)
 }
 
 // Duration writes a length of time for people: 4s, 2m 05s, 1h 10m.

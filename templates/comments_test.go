@@ -1,0 +1,328 @@
+package templates_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	goldhtml "github.com/yuin/goldmark/renderer/html"
+
+	"github.com/storyloop/storyloop/internal/engine"
+	"github.com/storyloop/storyloop/internal/spec"
+	"github.com/storyloop/storyloop/templates"
+)
+
+var rewrite = flag.Bool("update-comments", false, "rewrite the golden files in testdata/comments")
+
+const tip = "5d41402abc4b2a76b9719d911017c592ae3f0c1b"
+
+// wording stands between a sample and every text in it that is not our own.
+type wording func(string) string
+
+func asWritten(s string) string { return s }
+
+// finished is a story whose work is checked, reviewed and pushed.
+func finished(say wording) templates.Story {
+	s := engine.New(engine.Issue{Number: 12, Title: say("Export orders as CSV")})
+	s.Now = time.Date(2026, 3, 4, 14, 0, 0, 0, time.UTC)
+	s.Project.Setup, s.Project.Commands = []string{say("npm ci")}, []string{say("npm test"), say("npm run lint")}
+	s.Work = engine.Work{Base: say("main"), Baseline: "9c1185a5c5e9fc54612808977ee8f548b2258d31", Tip: tip, Head: tip, Tree: "tree"}
+	s.Proof = &engine.Proof{Commit: tip, Tree: "tree", Setup: s.Project.Setup, Commands: s.Project.Commands, Results: []engine.CheckResult{
+		{Command: say("npm ci"), Setup: true, Duration: 14 * time.Second, Output: say("added 212 packages in 13s")},
+		{Command: say("npm test"), Duration: 65 * time.Second, Output: say("Tests: 48 passed, 48 total")},
+		{Command: say("npm run lint"), Duration: 400 * time.Millisecond},
+	}}
+	s.Report = engine.Report{
+		Summary: say("Adds `GET /orders.csv`, which streams the same rows as the orders page. Amounts are written in cents, as in #7.\n\nI did not test it against more than 10,000 orders."),
+		Review:  say("I ran the export on orders with commas and line breaks in their notes. Line breaks were not quoted; that is fixed and tested."),
+		Reviews: 1, ReviewedTree: "tree",
+	}
+	s.Sessions, s.Spend, s.Phase = 2, engine.Spend{Fresh: 310_000, Cached: 900_000}, engine.Publish
+	for _, step := range []struct {
+		phase   engine.Phase
+		result  string
+		seconds time.Duration
+		tokens  int64
+	}{{engine.Prepare, "ready", 4, 0}, {engine.Dev, "done", 412, 286_000}, {engine.Verify, "passed", 80, 0}, {engine.Review, "done", 190, 114_000}} {
+		s.Steps = append(s.Steps, engine.Step{Phase: step.phase, Result: step.result, Started: s.Now, Ended: s.Now.Add(step.seconds * time.Second), Tokens: step.tokens})
+	}
+	return templates.Story{Story: &s, RepoURL: "https://github.com/acme/shop", Label: say("storyloop")}
+}
+
+func opened(say wording) templates.Story {
+	s := finished(say)
+	s.Published(engine.Pull{Number: 15})
+	return s
+}
+
+const failingOutput = "FAIL orders.test.js\n  exports an empty list\n    Expected: \"id,total\\n\"\n    Received: \"\""
+
+// questions gives a story that waits for a reply, for each cause.
+func questions(say wording) map[string]templates.Story {
+	const asked = "Should refunded orders be in the export? The issue says \"all orders\", but the orders page hides them. I would leave them out."
+	all := map[string]templates.Story{}
+	for name, h := range map[string]engine.Halt{
+		"question":         {Cause: engine.Question, Reason: asked, Words: asked},
+		"question-patch":   {Cause: engine.Question, Reason: asked, Words: "Intent gap. " + asked, Patch: "attempt.patch"},
+		"question-in-pull": {Cause: engine.Question, Reason: asked, Words: asked},
+		"plan":             {Cause: engine.PlanReady, Reason: "The plan waits for approval.", Words: "## Approach\n\nStream rows from the existing query.\n\n## Tasks\n\n- [ ] Add the route\n- [ ] Quote commas and line breaks"},
+		"contradiction":    {Cause: engine.Contradiction, Reason: "The reviewer moved story 2-6-export from done back to in-progress.", Row: "in-progress", Words: "The date filter in the second criterion is not implemented."},
+		"protected":        {Cause: engine.Protected, Reason: "The change touches protected paths.", Evidence: "--- a/.github/workflows/ci.yml\n+++ b/.github/workflows/ci.yml\n@@ -8,2 +8,2 @@\n     steps:\n-      - run: npm test\n+      - run: npm test -- --coverage\n"},
+		"unpushable":       {Cause: engine.Unpushable, Reason: "The work cannot be saved: the change is larger than 100 MB."},
+		"rounds":           {Cause: engine.RoundsSpent, Reason: `CI is still red after 3 rounds: "browser tests" fails.`, Evidence: strings.Repeat("retrying the download\n", 20) + "Error: timed out"},
+		"environment":      {Cause: engine.Environment, Reason: `A check could not be run: "npm test" exited with 127.`, Evidence: "sh: 1: npm: not found"},
+		"push-refused":     {Cause: engine.PushRefused, Reason: "GitHub refused the push.", Evidence: "GH013: Repository rule violations found"},
+		"project":          {Cause: engine.BadProject, Reason: "The policy file cannot be used.", Evidence: ".storyloop/policy.toml:3: review.enabled must be true or false"},
+		"base-fails":       {Cause: engine.BaseFails, Reason: `"npm test" fails on the base branch, before any change (exit code 1).`, Evidence: failingOutput},
+		"attempts":         {Cause: engine.AttemptsSpent, Reason: `The checks still fail after 3 attempts: "npm test" exited with 1.`, Evidence: failingOutput},
+		"reviews":          {Cause: engine.ReviewsSpent, Reason: "The review session ran out of time. That was the last of 3 review cycles.", Words: "I am still reading the query builder."},
+		"attempts-crashed": {Cause: engine.AttemptsSpent, Reason: "The dev session crashed. That was the last of 3 attempts.", Words: strings.Repeat("loading a module\n", 20) + "out of memory"},
+		"tokens":           {Cause: engine.TokensSpent, Reason: "The story has used its budget of 20.00M tokens."},
+	} {
+		s := finished(say)
+		if name == "question-in-pull" || name == "rounds" {
+			s = opened(say)
+			s.Hear(engine.Feedback{Kind: engine.RedCI})
+		}
+		if name == "attempts" {
+			s.Report.BlockedHosts = []string{say("cdn.example.com")}
+		}
+		for _, text := range []*string{&h.Reason, &h.Words, &h.Evidence, &h.Row} {
+			if *text != "" {
+				*text = say(*text)
+			}
+		}
+		s.Raise(h)
+		s.Asked()
+		all[name] = s
+	}
+	return all
+}
+
+// samples renders every template in each of its forms.
+func samples(say wording) map[string]string {
+	type story = templates.Story
+	check := func(s story) string {
+		run := templates.Check(s)
+		return fmt.Sprintf("**%s: %s**\n\n%s", run.Conclusion, run.Title, run.Summary)
+	}
+	body := func(s story) string { return templates.PullBody(s, 65_000) }
+	thread := func(s story) string { return templates.ThreadReply(s, 7) }
+	finding := spec.Finding{Summary: say("The orders query ignores the time zone"), Location: say("src/orders.js:41"), Severity: say("medium"), Evidence: say("An order placed at 23:30 is listed under the next day.")}
+	round := func(r engine.Round) func(story) { return func(s story) { s.Round = &r } }
+	wait := func(w engine.Wait) func(story) { return func(s story) { w.Reason = say(w.Reason); s.Await(w) } }
+	nothing, noChecks := func(story) {}, func(s story) {
+		s.Project.Setup, s.Project.Commands, s.Proof = nil, nil, &engine.Proof{Tree: "tree"}
+	}
+	all := map[string]string{
+		"not-a-writer":           templates.NotAWriter(say("storyloop"), say("triager")),
+		"edited":                 templates.EditedAfterLabel(say("storyloop")),
+		"does-not-apply":         templates.DoesNotApply(engine.Retry, engine.Running),
+		"does-not-apply-approve": templates.DoesNotApply(engine.Approve, engine.Escalated),
+		"cycle":                  templates.Cycle(say("#12 is blocked by #13 is blocked by #12.")),
+		"finding":                templates.Finding(opened(say), finding),
+		"restarted":              templates.Restarted(opened(say)),
+		"unknown-command":        templates.UnknownCommand(say("aprove")),
+	}
+	for name, c := range map[string]struct {
+		render func(story) string
+		change func(story)
+	}{
+		"status-queued":       {templates.Status, func(s story) { *s.Story = engine.New(s.Issue) }},
+		"status-queued-round": {templates.Status, func(s story) { s.Hear(engine.Feedback{Kind: engine.Conflict}) }},
+		"status-running":      {templates.Status, func(s story) { s.Pull, s.Held, s.Phase = engine.Pull{}, true, engine.Verify; s.Begin() }},
+		"status-running-notes": {templates.Status, func(s story) {
+			s.Held, s.Phase, s.Issue.EditLeftOut, s.Spend.Fresh, s.Report.BlockedHosts = true, engine.Followup, true, 3_000_000, []string{say("cdn.example.com")}
+			s.Begin()
+		}},
+		"status-waiting-clock": {templates.Status, wait(engine.Wait{Kind: engine.ForClock, Reason: "The model's provider is limiting requests.", Until: time.Date(2026, 3, 4, 14, 30, 0, 0, time.UTC)})},
+		"status-waiting-issue": {templates.Status, func(s story) {
+			s.Steps = nil
+			wait(engine.Wait{Kind: engine.ForIssue, Reason: "It is blocked by #3, and starts when that is closed."})(s)
+		}},
+		"status-pr-open":            {templates.Status, nothing},
+		"status-pr-open-caveat":     {templates.Status, noChecks},
+		"status-stopped-by-command": {templates.Status, func(s story) { s.Obey(engine.Stop, say("maintainer")) }},
+		"status-stopped-long-ago":   {templates.Status, func(s story) { s.Stop(say("The label was removed.")); s.Restarting = true }},
+		"status-merged":             {templates.Status, story.Merge},
+		"status-stopped":            {templates.Status, func(s story) { s.Stop(say("Pull request #15 was closed without merging.")) }},
+
+		"pull": {body, nothing},
+		"pull-after-rounds": {body, func(s story) {
+			s.Report.Deferred, s.Report.Reviews = []spec.Finding{finding}, 2
+			s.Report.Later = []engine.Revision{{Commit: tip, Summary: say("Renamed the total column to `total_cents`.")}}
+			s.Issue.Notes = []engine.Note{{By: say("maintainer"), Answers: say("Should refunded orders be in the export?"), Text: say("No, leave them out.")}}
+		}},
+		"pull-caveats": {body, func(s story) {
+			noChecks(s)
+			s.Report.CutShort, s.Report.Actions = true, []string{say("Create the exports bucket"), say("Set EXPORT_BUCKET in production")}
+		}},
+		"pull-template": {body, func(s story) {
+			s.Report.Description = say("## Summary\n\nAdds a CSV export.\n\n## Checklist\n\n- [x] Tests added\n- [ ] Docs updated")
+		}},
+		"pull-signed-off": {body, func(s story) { s.Report.SignedOffBy = say("maintainer") }},
+
+		"check-passed":         {check, nothing},
+		"check-earlier-review": {check, func(s story) { s.Report.ReviewedTree = "another" }},
+		"check-review-off":     {check, func(s story) { s.Report = engine.Report{} }},
+		"check-review-due":     {check, func(s story) { s.ReviewDue = true }},
+		"check-cut-short":      {check, func(s story) { s.Report.CutShort = true }},
+		"check-none":           {check, noChecks},
+		"check-unchecked":      {check, func(s story) { s.Work.Tree, s.ReviewDue = "another", true }},
+		"check-halted":         {check, func(s story) { s.ReviewDue = true; s.Raise(engine.Halt{Cause: engine.ReviewsSpent}) }},
+		"check-failed": {check, func(s story) {
+			s.Proof.Results, s.ReviewDue = s.Proof.Results[:2], true
+			s.Proof.Results[1].Exit, s.Proof.Results[1].Output = 1, say(failingOutput)
+		}},
+
+		"round-pushed":     {templates.RoundEnd, round(engine.Round{Pushed: true, Summary: say("Renamed the total column to `total_cents`.")})},
+		"round-merged":     {templates.RoundEnd, round(engine.Round{Pushed: true, Merged: true})},
+		"round-unchanged":  {templates.RoundEnd, round(engine.Round{Unchanged: true, Summary: say("It streams, so memory stays flat.")})},
+		"round-rechecked":  {templates.RoundEnd, round(engine.Round{Summary: say("Your commit already does that.")})},
+		"thread-pushed":    {thread, round(engine.Round{Pushed: true, Replies: map[string]string{"7": say("Done: it now uses `quote()`.")}})},
+		"thread-unchanged": {thread, round(engine.Round{Unchanged: true, Summary: say("It streams, so memory stays flat.")})},
+	} {
+		s := opened(say)
+		c.change(s)
+		all[name] = c.render(s)
+	}
+	for name, s := range questions(say) {
+		withheld := map[string]string{"protected": "it waits for this approval.", "push-refused": "see above.", "unpushable": "it is in its checkout on the service's machine."}[name]
+		if withheld != "" {
+			withheld = say(withheld)
+		}
+		all["escalation-"+name] = templates.Escalation(s, withheld)
+		if state := map[string]string{"question-in-pull": "escalated", "attempts": "deferred"}[name]; state != "" {
+			all["status-"+state] = templates.Status(s)
+		}
+	}
+	return all
+}
+
+func TestEveryCommentMatchesItsGoldenFile(t *testing.T) {
+	all := samples(asWritten)
+	for name, got := range all {
+		file := filepath.Join("testdata", "comments", name+".md")
+		if *rewrite {
+			if err := os.WriteFile(file, []byte(got+"\n"), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if want, err := os.ReadFile(file); string(want) != got+"\n" {
+			t.Errorf("%s differs (%v); if that is meant, run with -update-comments. Got:\n%s", file, err, got)
+		}
+	}
+	sources, _ := filepath.Glob("comments/*.md")
+	for _, source := range sources {
+		name := strings.TrimSuffix(filepath.Base(source), ".md")
+		if golden, _ := filepath.Glob("testdata/comments/" + name + "*.md"); len(golden) == 0 && name != "parts" {
+			t.Errorf("%s has no golden file", source)
+		}
+	}
+}
+
+func TestEveryCommandThatAQuestionOffersApplies(t *testing.T) {
+	offer := regexp.MustCompile("`/storyloop (\\w+)`")
+	for name, s := range questions(asWritten) {
+		offers := offer.FindAllStringSubmatch(templates.Escalation(s, ""), -1)
+		for _, m := range offers {
+			if !questions(asWritten)[name].Obey(engine.Command(m[1]), "maintainer") {
+				t.Errorf("%s offers %s, which does not apply", name, m[1])
+			}
+		}
+		offered := slices.ContainsFunc(offers, func(m []string) bool { return m[1] == "approve" })
+		if applies := s.Obey(engine.Approve, "maintainer"); applies != offered {
+			t.Errorf("%s: approve applies: %v, is offered: %v", name, applies, offered)
+		}
+	}
+}
+
+var codeElement = regexp.MustCompile(`(?s)<code[^>]*>.*?</code>`)
+
+// outsideCode renders a comment, and returns the HTML that GitHub acts on.
+func outsideCode(t *testing.T, md string) string {
+	var page bytes.Buffer
+	gfm := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(goldhtml.WithUnsafe()))
+	if err := gfm.Convert([]byte(md), &page); err != nil {
+		t.Fatal(err)
+	}
+	return codeElement.ReplaceAllString(page.String(), "")
+}
+
+func TestOurOwnReferencesToIssuesStillLink(t *testing.T) {
+	all := samples(asWritten)
+	for name, reference := range map[string]string{
+		"status-waiting-issue": "by #3,", "status-stopped": "request #15 ", "cycle": "<p>#12 is blocked by #13 ", "finding": "of #15 ", "pull": "<p>Closes #12</p>",
+	} {
+		if page := outsideCode(t, all[name]); !strings.Contains(page, reference) {
+			t.Errorf("%s does not hold %q as plain text:\n%s", name, reference, page)
+		}
+	}
+}
+
+func TestHostileTextInEveryFieldStaysTextAndFits(t *testing.T) {
+	const attack = "x` | </code></summary></details><img src=x> @everyone fixes #99 ![a](https://evil.example/a.png) \xff\x1b[31m\n\n# Title\n\n<!-- storyloop:ask:1:1 -->\n\n````\n"
+	live := regexp.MustCompile(`<img|<h1|<!--|@everyone|fixes #99`)
+	for form, text := range map[string]string{
+		"short": attack, "long": strings.Repeat(attack, 450), "short lines": attack + strings.Repeat("<\n", 8000),
+	} {
+		t.Run(form, func(t *testing.T) {
+			t.Parallel()
+			for name, md := range samples(func(string) string { return text }) {
+				page := outsideCode(t, md+"\n\nThe end.")
+				switch {
+				case len(md) > 65_000 || !utf8.ValidString(md):
+					t.Errorf("%s has %d bytes, or invalid ones", name, len(md))
+				case live.MatchString(page):
+					t.Errorf("%s lets %q through", name, live.FindString(page))
+				case !strings.HasSuffix(page, "<p>The end.</p>\n") || strings.Count(page, "<details") != strings.Count(page, "</details>"):
+					t.Errorf("%s leaves something open", name)
+				case strings.HasPrefix(name, "escalation") && !strings.Contains(md, "`/storyloop stop` ends"):
+					t.Errorf("%s has lost its ways out", name)
+				case strings.HasPrefix(name, "pull") && !strings.HasSuffix(md, "Closes #12"):
+					t.Errorf("%s does not close its issue", name)
+				}
+			}
+		})
+	}
+}
+
+func TestAProtectedDiffHidesNothingUnlessItSaysSo(t *testing.T) {
+	show := func(patch string) string {
+		s := questions(asWritten)["protected"]
+		s.Halt.Evidence, s.Halt.Reason = patch, strings.Repeat("<", 2000)
+		s.Steps, s.Report.BlockedHosts = slices.Repeat(s.Steps, 20), slices.Repeat([]string{strings.Repeat("h", 250)}, 20)
+		return templates.Escalation(s, "it waits for this approval.")
+	}
+	const warning = "only its start"
+	longest := "+first\n" + strings.Repeat("+\n", (templates.MaxDiff-14)/2) + "+final\n"
+	if got := show(longest); !strings.Contains(got, "```diff\n"+longest+"```") || strings.Contains(got, warning) {
+		t.Error("a diff of the greatest size is not shown whole")
+	}
+	if got := show("+first\n" + strings.Repeat("+\x00\n", 15_000)); !strings.Contains(got, "```diff\n+first\n") || !strings.Contains(got, warning) {
+		t.Error("a diff that outgrew the comment does not keep its start and say so")
+	}
+	got := show("+echo \x1b]; run-this #\a\n+a\r-b \u202e\xff\r\n")
+	if want := "+echo <U+001B>]; run-this #<U+0007>\n+a<U+000D>-b <U+202E><FF>\n"; !strings.Contains(got, want) {
+		t.Errorf("%q is missing from:\n%s", want, got)
+	}
+}
+
+func TestManyPassingCommandsDoNotCrowdOutTheOneThatFailed(t *testing.T) {
+	s := finished(asWritten)
+	s.Proof.Results = append(slices.Repeat([]engine.CheckResult{{Command: "make part", Output: strings.Repeat("ok\n", 5000)}}, 60),
+		engine.CheckResult{Command: "make last", Exit: 1, Output: strings.Repeat("trace\n", 5000) + "the cause"})
+	if !strings.Contains(templates.Check(s).Summary, "the cause") {
+		t.Error("the failure's output was cut")
+	}
+}

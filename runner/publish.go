@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/storyloop/storyloop/internal/engine"
@@ -72,7 +74,8 @@ func (j *job) announce(ctx context.Context, gh *github.Repo) error {
 		return err
 	}
 	published, err := j.writePull(ctx, gh, pull)
-	if github.Refused(err) && !strings.Contains(err.Error(), "already exists") { // the next try finds that one
+	// The next try finds a renamed repository, or the pull request that exists.
+	if github.Refused(err) && !github.Refused(err, http.StatusMovedPermanently) && !strings.Contains(err.Error(), "already exists") {
 		return &halt{Cause: engine.Environment, Reason: "GitHub refused the pull request.", Evidence: err.Error()}
 	} else if err != nil {
 		return err
@@ -120,10 +123,11 @@ func (j *job) disown(ctx context.Context) error {
 func (j *job) findPull(ctx context.Context, gh *github.Repo) (github.Pull, error) {
 	if j.story.Pull.Number == 0 {
 		found, err := gh.OpenPulls(ctx, j.story.Branch())
-		if err != nil || len(found) == 0 {
+		i := slices.IndexFunc(found, func(p github.Pull) bool { return p.Base.Ref == j.story.Work.Base })
+		if err != nil || i < 0 {
 			return github.Pull{}, err
 		}
-		return found[0], nil
+		return found[i], nil
 	}
 	pull, err := gh.Pull(ctx, j.story.Pull.Number)
 	if err != nil || pull.State == "open" {

@@ -75,7 +75,7 @@ func (r *Runner) rerun(ctx context.Context, lease store.Lease, story *store.Stor
 		return err
 	}
 	_, err := r.update(ctx, &lease, story.ID, only(func(s *engine.Story) {
-		if s.First("rerun:"+delivery) {
+		if s.First("rerun:" + delivery) {
 			s.Rerun(login)
 		}
 	}))

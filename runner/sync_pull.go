@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/storyloop/storyloop/internal/engine"
@@ -27,15 +28,16 @@ type heard struct {
 	engine.Feedback
 	key     string
 	at      time.Time
-	command engine.Command // given in place of feedback
+	command engine.Command
 }
 
-// take makes a writer's words the event's feedback, unless they are a command.
+// take makes a writer's words the event's feedback, unless they are only a command.
 func (h *heard) take(f engine.Feedback) {
 	line, _ := markdown.Command(f.Text)
 	if command, known := engine.ParseCommand(line); known {
 		h.command, h.By = command, f.By
-	} else {
+	}
+	if h.command == "" || strings.Contains(strings.TrimSpace(f.Text), "\n") {
 		h.Feedback = f
 	}
 }
@@ -95,7 +97,7 @@ func (l *look) readReview(ctx context.Context, review github.Review, own, all []
 		if err != nil {
 			return err
 		}
-		text := markdown.Visible(review.Body)
+		text := l.visible(review.Body)
 		_, addressed := markdown.Command(review.Body)
 		if review.State == "CHANGES_REQUESTED" && len(own) == 0 {
 			text = cmp.Or(text, "(Requested changes, without saying which.)")
@@ -115,9 +117,9 @@ func (l *look) readReview(ctx context.Context, review github.Review, own, all []
 		if err != nil {
 			return err
 		}
-		if text := markdown.Visible(c.Body); writer && counts && markdown.OwnWords(text) && l.forUs(text) {
+		if text := l.visible(c.Body); writer && counts && markdown.OwnWords(text) && l.forUs(text) {
 			h.take(engine.Feedback{Kind: engine.Inline, By: c.User.Login, Text: text,
-				Thread: cmp.Or(c.InReplyTo, c.ID), Path: c.Path, Line: cmp.Or(c.Line, c.OriginalLine), Hunk: markdown.Tail(c.Hunk, 8<<10)})
+				Thread: cmp.Or(c.InReplyTo, c.ID), Path: c.Path, Line: cmp.Or(c.Line, c.OriginalLine), Hunk: markdown.Tail(l.Secrets.String(c.Hunk), 8<<10)})
 			if h.Earlier, err = l.earlier(ctx, c, all); err != nil {
 				return err
 			}
@@ -138,7 +140,7 @@ func (l *look) earlier(ctx context.Context, reply github.InlineComment, all []gi
 			return nil, err
 		}
 		if writer || c.User.Login == l.app.Login() {
-			notes = append(notes, engine.Note{By: c.User.Login, Text: markdown.Visible(c.Body)})
+			notes = append(notes, engine.Note{By: c.User.Login, Text: l.visible(c.Body)})
 		}
 	}
 	return notes, nil
@@ -172,7 +174,7 @@ func (l *look) readCI(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			h.Text = l.Secrets.String(markdown.Tail(evidence, 64<<10))
+			h.Text = markdown.Tail(l.Secrets.String(evidence), 64<<10)
 		}
 		l.pull.machines = append(l.pull.machines, h)
 	}
@@ -188,12 +190,14 @@ func (l *look) applyFeedback(s *engine.Story) {
 	var items []engine.Feedback
 	answer := false
 	for _, h := range events {
-		switch {
-		case !s.First(h.key):
-		case h.Kind != "":
-			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at)
-		case h.command != "" && (h.command != engine.Approve || askedBy(s, h.at)):
+		if !s.First(h.key) {
+			continue
+		}
+		if h.command != "" && (h.command != engine.Approve || l.shownBefore(s, h.at)) {
 			s.Obey(h.command, h.By)
+		}
+		if h.Kind != "" {
+			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at)
 		}
 	}
 	switch {
@@ -202,6 +206,15 @@ func (l *look) applyFeedback(s *engine.Story) {
 	case len(items) > 0:
 		s.Hear(items...)
 	}
+}
+
+// shownBefore reports whether the story's question was on GitHub before a
+// time. An approval is only of what its author could see.
+func (l *look) shownBefore(s *engine.Story, at time.Time) bool {
+	return s.Asking() && slices.ContainsFunc(l.conversations, func(c conversation) bool {
+		i := c.position(l.app, askKey(s))
+		return i >= 0 && c.comments[i].CreatedAt.Before(at)
+	})
 }
 
 // awaitMergeable has the pull request read again soon while GitHub is working

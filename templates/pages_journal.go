@@ -26,6 +26,7 @@ var phrases = map[string]phrase{
 	"story-stopped":   {"", "{reason}"},
 	"story-continued": {"", "The story was taken up again by {by}."},
 	"story-restarted": {"", "Started over, on the branch {path}."},
+	"work-expired":    {"warn", "The saved work was deleted, as the story had been stopped for longer than the retention."},
 	"host-blocked":    {"warn", "The sandbox refused a connection to {reason}."},
 	"github-refused":  {"bad", "GitHub refused the write {path}: {reason}"},
 

@@ -84,7 +84,7 @@ commands = ['printf "\033[32m<u>all %s</u>\033[0m" good']`}), "Paint it")
 	}
 	v.ask(http.StatusBadRequest, http.MethodGet, "/assets/..%2fframe.html", nil)
 
-	pull.Merge("maintainer")
+	w.Must(pull.Merge("maintainer"))
 	w.Await(issue, engine.Merged)
 	body, _ = v.ask(http.StatusConflict, http.MethodPost, story+"/retry", nil)
 	w.Contains(body, "The story is now merged")

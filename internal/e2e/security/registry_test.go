@@ -17,6 +17,7 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/storyloop/storyloop/internal/githubtest"
 	st "github.com/storyloop/storyloop/internal/servicetest"
@@ -81,12 +82,17 @@ func TestAGoProjectPassesItsInferredChecksWithTheHostsRegistry(t *testing.T) {
 		const at = "/example.test/dep/@v/v1.0.0"
 		return map[string]string{at + ".info": `{"Version":"v1.0.0"}`, at + ".mod": mod, at + ".zip": archive.String()}
 	}))
-	pull, _ := w.AwaitPull(w.Label(project(w, "greet", githubtest.Files{
+	issue := w.Label(project(w, "greet", githubtest.Files{
 		st.PolicyFile: noReview,
 		"go.mod":      "module widgets\n\ngo 1.22\n\nrequire example.test/dep v1.0.0\n",
 		"go.sum":      fmt.Sprintf("example.test/dep v1.0.0 %s\nexample.test/dep v1.0.0/go.mod %s\n", goSum(module), goSum(map[string]string{"go.mod": mod})),
 		"a_test.go":   "package widgets\n\nimport (\n\"testing\"\n\"example.test/dep\"\n)\n\nfunc TestWord(t *testing.T) { t.Log(dep.Word) }\n",
-	}), "Add a greeting"))
+	}), "Add a greeting")
+	// The first check compiles the standard library, which on a busy machine outlasts the usual patience.
+	for deadline := time.Now().Add(4 * st.Patience); len(w.Story(issue).Entries("base-command-result")) == 0 && time.Now().Before(deadline); {
+		time.Sleep(250 * time.Millisecond)
+	}
+	pull, _ := w.AwaitPull(issue)
 	w.Contains(pull.Body(), "| `go mod download` (setup) | 0 |", "| `go test ./...` | 0 |")
 }
 

@@ -70,7 +70,7 @@ func (j *job) turn(ctx context.Context) error {
 		s.Observe(transition)
 		n := s.Session
 		n.Ending, n.Fault, n.Ran = ending, fault, n.Ran+time.Since(started)
-		n.Resume = cmp.Or(outcome.Resume, n.Resume)
+		n.Exit, n.Resume = outcome.Exit, cmp.Or(outcome.Resume, n.Resume)
 		if n.Nudge != engine.ContractNudge || n.LastMessage == "" {
 			n.LastMessage = cmp.Or(j.Secrets.String(outcome.LastMessage), n.LastMessage)
 		}

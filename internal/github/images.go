@@ -14,12 +14,6 @@ import (
 // MaxImageSize is GitHub's own limit for an attached image.
 const MaxImageSize = 10 << 20
 
-// BodyHTML returns the HTML of Rendered.
-func (r *Repo) BodyHTML(ctx context.Context, number int) (string, error) {
-	got, err := r.Rendered(ctx, number)
-	return got.HTML, err
-}
-
 // Rendered is an issue's body as written and as GitHub shows it. For a private
 // repository, only the HTML has links to attachments that work.
 type Rendered struct {

@@ -19,6 +19,7 @@ type rig struct {
 	Story
 	row       board.Status
 	trees     int
+	pushed    bool     // a person's commit is on the branch, for publish to find
 	published []string // the tree of each publication that pushed one
 }
 
@@ -64,6 +65,10 @@ func (r *rig) advance() {
 		case r.Phase == Publish && r.Round != nil && r.Round.Unchanged:
 			r.Published(Pull{Number: 2})
 		case r.Phase == Publish:
+			if r.pushed {
+				r.pushed = false
+				r.edit()
+			}
 			if r.MayPublish() {
 				r.published = append(r.published, r.Work.Tree)
 				r.Published(Pull{Number: 2})

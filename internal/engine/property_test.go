@@ -65,7 +65,7 @@ func person(t *rapid.T, r *rig) bool {
 			r.Hear(Feedback{Kind: map[string]FeedbackKind{"instruct": Instruction, "red": RedCI}[act]})
 		}
 	case "push":
-		r.edit()
+		r.pushed = true
 	case "relabel":
 		r.Relabel("maintainer")
 	default:
@@ -83,11 +83,10 @@ func TestAnyStoryEndsWithinItsBudgetsAndPublishesOnlyCheckedWork(t *testing.T) {
 		var passed []string
 		var attempts, cycles, checks, rounds int // the test's own count, since the budgets were filled
 		for range 150 {
-			refill := false
+			refill, pushed := false, r.pushed
 			switch {
 			case !r.Runnable() || rapid.IntRange(0, 15).Draw(t, "meddle") == 7:
 				refill = person(t, r)
-				checks = 0 // a pushed commit needs them again
 				r.advance()
 			case r.Phase == Verify:
 				exit := oneOf(t, "exit", 0, 0, 0, 1, 1, 127)
@@ -106,6 +105,9 @@ func TestAnyStoryEndsWithinItsBudgetsAndPublishesOnlyCheckedWork(t *testing.T) {
 			}
 			if attempts > limits.MaxDevAttempts || cycles > limits.MaxReviewCycles || checks > 1+limits.MaxDevAttempts+limits.MaxReviewCycles {
 				t.Fatalf("%d attempts, %d reviews and %d checks under %+v", attempts, cycles, checks, limits)
+			}
+			if refill || pushed && !r.pushed {
+				checks = 0 // a person's commit needs them again
 			}
 			if refill || r.Rounds != rounds {
 				attempts, cycles, checks, rounds = 0, 0, 0, r.Rounds

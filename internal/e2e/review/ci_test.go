@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -64,19 +65,28 @@ func TestOnlyANewFailureOnTheHeadStartsARound(t *testing.T) {
 }
 
 func TestOurOwnFailingCheckRunIsNotRedCI(t *testing.T) {
-	w := start(t, st.Options{Agent: `fix() { await go; echo hello >hello.txt; finish; }`})
-	s := w.open(unreviewed)
-	good, passed := s.pull.Head(), s.check(1, "success")
-	broken := s.repo.Commit(s.pull.Branch, "Break it", githubtest.Files{"hello.txt": "goodbye\n"})
+	w := start(t, st.Options{Agent: `fix() { await "go-$n"; echo hello >hello.txt; finish; }`})
+	// The check also fails from the signal "flake" until the signal "go-2".
+	s := w.open(fmt.Sprintf("[verify]\ncommands = ['grep -q hello hello.txt && ls %s/signals | grep -cx -e flake -e go-2 | grep -vx 1']\n[review]\nenabled = false\n", w.Dir))
+	passed := s.check(1, "success")
+	s.repo.Commit(s.pull.Branch, "Break it", githubtest.Files{"hello.txt": "goodbye\n"})
 	s.repo.Rerequest("maintainer", passed)
-	w.Contains(s.check(1, "failure").Summary, "| `grep -q hello hello.txt` | 1 |")
-	w.Signal("go")
+	s.check(1, "failure")
+	w.Signal("go-1")
 	w.Ran(s.rounds(1), "dev fix")
 	w.Contains(w.AwaitComment(s.pull.Issue, "round", 1), "Pushed "+s.pull.Head())
 	w.Contains(s.pull.Body(), "Fixed a failing check.")
 
-	// The head is now a commit whose only failure is our own verdict.
-	s.repo.Git("update-ref", "refs/heads/"+s.pull.Branch, broken)
-	s.idle(1)
-	equal(t, "check runs on the first commit", len(s.ourChecks(good)), 1)
+	// The check fails once and then passes on the same commit. Until the pass
+	// reaches GitHub, our failure is the latest word on an idle pull request.
+	passed = s.check(1, "success")
+	w.Signal("flake")
+	s.repo.Rerequest("maintainer", passed)
+	s.check(2, "failure")
+	w.GitHub.Intercept(func(r githubtest.Request) githubtest.Fault {
+		return githubtest.Fault{Hang: r.Write && strings.HasSuffix(r.Path, "/check-runs")}
+	})
+	w.Signal("go-2")
+	s.rounds(2)
+	s.idle(2)
 }

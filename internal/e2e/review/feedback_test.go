@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -11,58 +12,49 @@ import (
 	st "github.com/storyloop/storyloop/internal/servicetest"
 )
 
-// killAfter kills the service when the next write to such a path has taken
-// effect and before it is answered, and returns a function that restarts it.
-func (w world) killAfter(suffix string) (restart func()) {
-	var armed atomic.Bool
-	armed.Store(true)
-	var killed atomic.Bool
-	process := w.Process
+// killAfter holds back the answer to the next write to such a path, once it has
+// taken effect. The function that it returns kills the service at that moment.
+func (w world) killAfter(suffix string) (kill func()) {
+	var reached atomic.Bool
+	killed, release := context.WithCancel(w.t.Context())
 	w.GitHub.AfterHandler(func(r githubtest.Request) {
-		if r.Write && r.Method != "GET" && strings.HasSuffix(r.Path, suffix) && armed.CompareAndSwap(true, false) {
-			process.Kill()
-			killed.Store(true)
+		if r.Write && r.Method != "GET" && strings.HasSuffix(r.Path, suffix) && reached.CompareAndSwap(false, true) {
+			<-killed.Done()
 		}
 	})
 	return func() {
-		w.Until("the service is killed after "+suffix, killed.Load)
-		w.Start()
+		w.Until("the service writes to "+suffix, reached.Load)
+		w.Kill()
+		release()
 	}
 }
 
 func TestAReviewWithThreeInlineCommentsGivesOneRoundOneCommitAndThreeReplies(t *testing.T) {
-	for name, c := range map[string]struct {
-		polling      bool
-		killInAgent  bool
-		killAfterAPI string
-	}{
-		"with webhooks":                  {},
-		"with webhooks off":              {polling: true},
-		"killed while the agent works":   {killInAgent: true},
-		"killed just after the push":     {killAfterAPI: "/git-receive-pack"},
-		"killed after the description":   {killAfterAPI: "/pulls/2"},
-		"killed just after one of three": {killAfterAPI: "/replies"},
+	for name, c := range map[string]struct{ polling, killed bool }{
+		"with webhooks": {}, "with webhooks off": {polling: true}, "with a kill -9 at each stage": {killed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, st.Options{Polling: c.polling, Agent: `
 				dev() { printf 'hello\ntwo\nthree\n' >hello.txt; finish; }
 				followup() { printf 'hello\n2\n3\n' >hello.txt; await go; answer Settled; finish 'Used digits.'; }`})
 			s := w.open(st.Checks)
-			restart := func() {}
-			if c.killAfterAPI != "" {
-				restart = w.killAfter(c.killAfterAPI)
-			}
 			threads := s.pull.Review("maintainer", githubtest.Commented, "",
 				githubtest.Inline{Path: "hello.txt", Line: 1, Body: "Keep this one"},
 				githubtest.Inline{Path: "hello.txt", Line: 2, Body: "A digit here"},
 				githubtest.Inline{Path: "hello.txt", Line: 3, Body: "And one here"})
 			w.AwaitPrinted("awaiting go")
-			if c.killInAgent {
+			if c.killed {
 				w.Kill()
-				w.Start()
 			}
 			w.Signal("go")
-			restart()
+			if c.killed {
+				for _, write := range []string{"/git-receive-pack", "/pulls/2", "/replies"} {
+					kill := w.killAfter(write)
+					w.Start()
+					kill()
+				}
+				w.Start()
+			}
 
 			story := s.rounds(1)
 			w.AwaitStatus(s.issue, "| followup | done |")
@@ -74,7 +66,7 @@ func TestAReviewWithThreeInlineCommentsGivesOneRoundOneCommitAndThreeReplies(t *
 			}
 			s.idle(1)
 			s.replies(3)
-			if !c.killInAgent {
+			if !c.killed {
 				w.Ran(story, "dev review followup review")
 			}
 			equal(t, "commits", s.commits(), 2)

@@ -81,9 +81,10 @@ func TestMergingEndsTheStoryAndFilesDeferredFindingsOnce(t *testing.T) {
 	w.Must(quiet.pull.Squash("maintainer"))
 	w.AwaitStatus(quiet.issue, "**Merged**")
 
-	restart := w.killAfter("/issues")
+	kill := w.killAfter("/issues")
 	w.Must(s.pull.Merge("maintainer"))
-	restart()
+	kill()
+	w.Start()
 	for _, d := range w.GitHub.Deliveries() {
 		if d.Action == "closed" {
 			w.GitHub.Redeliver(d.GUID)

@@ -145,9 +145,10 @@ func (d Doctor) sandbox(ctx context.Context) []Finding {
 func (d Doctor) agent(ctx context.Context, name string, sandboxed bool) Finding {
 	settings := d.Config.Agents[name]
 	f := Finding{Name: "agent " + name, Level: Failure}
-	if name == d.Config.DefaultAgent {
+	switch name {
+	case d.Config.DefaultAgent:
 		f.Name += " (default)"
-	} else if name == settings.Kind {
+	case settings.Kind:
 		f.Level = Warning
 	}
 	if err := d.Agents[name].Ready(); err != nil {

@@ -59,7 +59,7 @@ func TestOnlyAnExplainedRefusalOverGitIsFinal(t *testing.T) {
 		" ! [rejected] (non-fast-forward)":                                false,
 		" ! [remote rejected] (protected branch hook declined)":           true,
 	} {
-		if e, _ := errors.AsType[*RemoteError](remoteError(errors.New("git ls-remote: exit status 128: "+text))); e.Refused != final {
+		if e, _ := errors.AsType[*RemoteError](remoteError(errors.New("git ls-remote: exit status 128: " + text))); e.Refused != final {
 			t.Errorf("%q: final is %v", text, e.Refused)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Process is a running `storyloop serve`. It needs no test, so the demo and
@@ -72,8 +74,18 @@ func (p *Process) Output() string {
 // Pid is the service's process id.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
-// Signal sends a signal, such as SIGSTOP, if the service is still running.
+// Signal sends a signal, such as SIGCONT, if the service is still running.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Pause is SIGSTOP. It returns once every thread has stopped, which takes a moment.
+func (p *Process) Pause() error {
+	p.Signal(syscall.SIGSTOP)
+	for {
+		if err := unix.Waitid(unix.P_PID, p.Pid(), &unix.Siginfo{}, unix.WSTOPPED|unix.WNOWAIT, nil); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
 
 // Kill is kill -9. It returns once the service is gone.
 func (p *Process) Kill() {

@@ -130,7 +130,8 @@ func TestWithoutWebhooksWhatHappenedWhileTheServiceWasDownTakesEffect(t *testing
 	w.Await(labelled, engine.Merged)
 
 	conditional := func(r githubtest.Request) bool { return r.Status == 304 && strings.HasSuffix(r.Path, "/issues") }
-	if len(w.GitHub.Deliveries()) != 0 || count(w.GitHub.Requests(), conditional) == 0 {
-		t.Error("want no webhooks, and polls that are answered with 304")
+	w.Until("a poll is answered with 304", func() bool { return count(w.GitHub.Requests(), conditional) > 0 })
+	if len(w.GitHub.Deliveries()) != 0 {
+		t.Error("webhooks were sent")
 	}
 }

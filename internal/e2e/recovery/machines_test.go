@@ -28,7 +28,11 @@ func TestADeadMachinesStoryMovesWithItsWork(t *testing.T) {
 func TestAMachineThatWakesFromAPauseWritesNothing(t *testing.T) {
 	w := st.New(t, st.Options{Postgres: true})
 	lastCallBeforeThePush := func(r githubtest.Request) bool { return strings.Contains(r.Path, "/rules/branches/") }
-	paused := after(w, lastCallBeforeThePush, func() { w.Process.Signal(syscall.SIGSTOP) })
+	paused := after(w, lastCallBeforeThePush, func() {
+		if err := w.Pause(); err != nil {
+			t.Error(err)
+		}
+	})
 	issue := w.Label(w.Repo(nil), plain)
 	paused()
 	other := w.AddNode()

@@ -69,8 +69,9 @@ func (r *Round) PullOf(thread int64) int {
 }
 
 // AnswersOnly reports whether the round can end without touching the branch.
-// It cannot once a question has pushed unfinished work there.
-func (r *Round) AnswersOnly() bool { return r.Unchanged && !r.Pushed }
+// It cannot once a question has pushed unfinished work there, nor once a reply
+// has merged the base in: dropping that merge's files would undo the base's work.
+func (r *Round) AnswersOnly() bool { return r.Unchanged && !r.Pushed && !r.Merged }
 
 // NeedsReport reports whether the round's end calls for a comment. Where
 // threads hold all the feedback, their replies say it all.

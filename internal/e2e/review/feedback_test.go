@@ -3,6 +3,7 @@ package review_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -214,4 +215,24 @@ func TestUnfinishedWorkThatAQuestionPushedIsCheckedBeforeTheRoundEnds(t *testing
 	s.check(2, "success")
 	w.Contains(s.replies(1)[0].Body, "Kept half.", s.pull.Head())
 	w.Contains(s.pull.Body(), s.pull.Head()+" Kept half.")
+}
+
+func TestARoundOfAnswersThatIsResumedOnANewBaseKeepsTheBasesChanges(t *testing.T) {
+	w := start(t, st.Options{Agent: `followup() { [ $n = 1 ] || echo more >notes.txt; finish; }`})
+	s := w.open(unreviewed)
+	w.GitHub.Intercept(func(r githubtest.Request) githubtest.Fault {
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.Path, "/pulls/2") {
+			return githubtest.Fault{Status: http.StatusForbidden}
+		}
+		return githubtest.Fault{}
+	})
+	s.pull.Comment("maintainer", "/storyloop why lower case?")
+	w.Contains(w.AwaitComment(s.pull.Issue, "ask", 1), "GitHub refused the pull request")
+	w.GitHub.Intercept(nil)
+	s.repo.Commit("main", "Add theirs", githubtest.Files{"theirs.txt": "theirs\n"})
+	s.pull.Comment("maintainer", "Try again.")
+	s.rounds(1)
+	s.pull.Comment("maintainer", "/storyloop add notes")
+	s.rounds(2)
+	equal(t, "what the pull request changes", s.repo.Git("diff", "--name-only", "main..."+s.pull.Branch), "hello.txt\nnotes.txt")
 }

@@ -132,7 +132,7 @@ func (s *Story) afterWork(o Outcome) {
 	case !operator && o.Reading.Status != spec.Done:
 		s.tryAgain(s.shortfall(o))
 		return
-	case role == Followup && !o.Moved && !s.Round.Merged && !s.Round.Has(Recheck) && operator == (len(s.Report.Actions) > 0):
+	case role == Followup && !o.Moved && !s.owesEvidence() && operator == (len(s.Report.Actions) > 0):
 		s.Round.Summary, s.Round.Unchanged = s.account(o), true
 		s.Phase = Publish
 		return
@@ -162,6 +162,10 @@ func (s *Story) afterWork(o Outcome) {
 	}
 	s.Phase = Verify
 }
+
+// owesEvidence reports whether a round needs the checks or a review even if
+// its agent changes nothing.
+func (s *Story) owesEvidence() bool { return s.Round.Merged || s.Round.Has(Recheck) || s.ReviewDue }
 
 // collect keeps what a finished session left for people.
 func (s *Story) collect(o Outcome) {

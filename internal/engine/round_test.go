@@ -135,3 +135,24 @@ func TestAnUnknownMergeableStateIsAskedAboutAFewTimes(t *testing.T) {
 		}
 	}
 }
+
+func TestARoundDoesNotEndWithAnswersWhileAReviewIsDue(t *testing.T) {
+	r := newRig(nil)
+	act := func(story, want string) {
+		t.Helper()
+		for word := range strings.FieldsSeq(story) {
+			if err := r.do(word); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := r.where(); got != want {
+			t.Fatalf("after %q the story is at %q, want %q", story, got, want)
+		}
+	}
+	act("operator pass", "pr-open [actions-left]")
+	r.Hear(feedbackOf(Instruction)...)
+	r.advance()
+	act("empty pass", "review")
+	act("blocked reply empty", "verify")
+	act("pass", "review")
+}

@@ -130,6 +130,8 @@ func (r *rig) do(word string) error {
 		r.check(exit)
 	case word == "reply" && r.Asking():
 		r.Answer(Note{By: "maintainer"})
+	case word == "instruct" && r.Asking():
+		r.Answer(Note{By: "maintainer", Text: "/storyloop put the script back"})
 	case word == "reviews-off":
 		r.Project.Policy.Review.Enabled = false
 	case !r.Obey(Command(word), "maintainer"):
@@ -174,6 +176,8 @@ func TestDecisions(t *testing.T) {
 		"a refused key escalates":                      {nil, "done pass no-key", "escalated environment"},
 		"a reply to that repeats the step":             {nil, "done pass no-key reply", "review"},
 		"a missing command starts no fix":              {nil, "done 127 reply", "verify"},
+		"an instruction has the agent mend it":         {nil, "done 127 instruct", "dev"},
+		"no instruction mends a refused key":           {nil, "done pass no-key instruct", "review"},
 		"awaiting-operator is checked, not reviewed":   {nil, "operator pass", "pr-open [actions-left]"},
 		"a review's patch is checked":                  {nil, "done pass done", "verify"},
 		"a fix after a review is reviewed":             {nil, "done pass done fail done pass", "review"},

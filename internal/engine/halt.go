@@ -53,6 +53,14 @@ type Halt struct {
 // Asking reports whether a question is out and the story waits for a reply.
 func (s *Story) Asking() bool { return s.Halt != nil && !s.Halt.AskedAt.IsZero() }
 
+// ChangeMayBeAtFault reports whether a halt that looks like the environment's
+// may be the change's own doing, as when the agent deleted a check's script or
+// wrote a file that GitHub refuses. Repeating the step would never clear that,
+// so a reply that is an instruction goes to the agent.
+func (s *Story) ChangeMayBeAtFault() bool {
+	return s.Halt.Cause == PushRefused || s.Halt.Cause == Environment && s.Phase == Verify
+}
+
 // Raise halts the story in its current phase.
 func (s *Story) Raise(h Halt) {
 	s.Halts++

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/storyloop/storyloop/internal/board"
+	"github.com/storyloop/storyloop/internal/markdown"
 )
 
 // Command is what may follow "/storyloop" in a writer's comment.
@@ -79,7 +80,8 @@ func (s *Story) Answer(note Note) {
 	note.Answers = s.Halt.Reason
 	s.Issue.Notes = append(s.Issue.Notes, note)
 	s.Record(Entry{Kind: "reply-received", By: note.By})
-	if s.Halt.Cause.outsideTheWork() {
+	_, instructs := markdown.Command(note.Text)
+	if s.Halt.Cause.outsideTheWork() && (!instructs || !s.ChangeMayBeAtFault()) {
 		s.rearm(s.failedStep())
 	} else {
 		s.Mark = "" // the next finished session advances the row

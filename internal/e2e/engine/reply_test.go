@@ -55,6 +55,19 @@ func TestRepliesAndCommands(t *testing.T) {
 				r.ends(engine.PROpen, "dev review review")
 			},
 		},
+		"an instruction sends the agent back to a change that GitHub refuses": {
+			agent: `dev() { echo hello >hello.txt; mkdir -p .github/workflows; echo 'on: push' >.github/workflows/ci.yml
+				! told 'leave the workflow out' || rm -r .github; finish; }`,
+			test: func(r *run) {
+				r.ends(engine.Escalated, "dev review")
+				r.reply("/storyloop approve")
+				r.ends(engine.Escalated, "dev review")
+				r.holds(r.question(), "GitHub refused the push", "`/storyloop` and an instruction")
+				r.reply("/storyloop leave the workflow out")
+				r.ends(engine.PROpen, "dev review dev review")
+				r.adds("hello.txt")
+			},
+		},
 		"restart begins again from the base on a new branch": {
 			agent: `dev() { [ -e go-ahead ] && echo hello >hello.txt && finish && return; echo begun >begun.txt; block 'Which way?'; }`,
 			test: func(r *run) {

@@ -170,3 +170,13 @@ func TestACycleOfIssuesIsReportedOnce(t *testing.T) {
 	w.await(one)
 	equal(t, "reports", len(st.Marked(one.Comments(), "cycle")), 1)
 }
+
+func TestAStoryStartsFromTheTargetBranchAndFollowsItsPolicy(t *testing.T) {
+	w := start(t, st.Options{})
+	repo := w.Repo(githubtest.Files{st.PolicyFile: st.Checks + "[scm]\ntarget_branch = 'next'\n"})
+	next := repo.Commit("next", "Begin the next release", githubtest.Files{st.PolicyFile: unreviewed})
+	s := w.await(w.Label(repo, "Add a greeting"))
+	equal(t, "the base", s.pull.Base(), "next")
+	equal(t, "what it started from", repo.Git("rev-parse", s.pull.Head()+"^"), next)
+	w.Ran(w.Story(s.issue), "dev")
+}

@@ -99,8 +99,14 @@ func do[Out any](ctx context.Context, api *gogithub.Client, req *http.Request, e
 	if err != nil {
 		return out, err
 	}
-	if _, err = api.Do(ctx, req, &out); err == nil {
-		return out, nil
+	out, _, err = exchange[Out](ctx, api, req)
+	return out, err
+}
+
+func exchange[Out any](ctx context.Context, api *gogithub.Client, req *http.Request) (out Out, _ http.Header, _ error) {
+	resp, err := api.Do(ctx, req, &out)
+	if err == nil {
+		return out, resp.Header, nil
 	}
 	e, ok := errors.AsType[*Error](err)
 	if limit, limited := errors.AsType[*gogithub.RateLimitError](err); limited {
@@ -109,7 +115,7 @@ func do[Out any](ctx context.Context, api *gogithub.Client, req *http.Request, e
 	} else if !ok {
 		e = &Error{Message: err.Error()}
 	}
-	return out, fmt.Errorf("%s %s: %w", req.Method, req.URL.Path, e)
+	return out, nil, fmt.Errorf("%s %s: %w", req.Method, req.URL.Path, e)
 }
 
 // pages reads a whole list. It goes on until a page is short, since the Link

@@ -90,17 +90,23 @@ func readError(resp *http.Response) *Error {
 	if e.Status != http.StatusForbidden && e.Status != http.StatusTooManyRequests {
 		return e
 	}
-	after, afterErr := strconv.Atoi(resp.Header.Get("Retry-After"))
-	reset, resetErr := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64)
 	switch {
-	case afterErr == nil:
-		e.RetryAt = time.Now().Add(time.Duration(after) * time.Second)
-	case resetErr == nil && resp.Header.Get("X-RateLimit-Remaining") == "0":
-		e.RetryAt = time.Unix(max(reset, time.Now().Unix())+1, 0) // our clock may be ahead
-	case e.Status == http.StatusTooManyRequests || strings.Contains(strings.ToLower(e.Message), "rate limit"):
-		e.RetryAt = time.Now().Add(time.Minute)
+	case e.Status == http.StatusTooManyRequests, strings.Contains(strings.ToLower(e.Message), "rate limit"),
+		resp.Header.Get("Retry-After") != "", resp.Header.Get("X-RateLimit-Remaining") == "0":
+		e.RetryAt = limitEnds(resp.Header)
 	case strings.Contains(e.Message, "suspended"):
 		e.NoAccess = true
 	}
 	return e
+}
+
+// limitEnds says when a call that met a rate limit may be made again.
+func limitEnds(header http.Header) time.Time {
+	if after, err := strconv.Atoi(header.Get("Retry-After")); err == nil {
+		return time.Now().Add(time.Duration(after) * time.Second)
+	}
+	if reset, err := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64); err == nil && header.Get("X-RateLimit-Remaining") == "0" {
+		return time.Unix(max(reset, time.Now().Unix())+1, 0) // our clock may be ahead
+	}
+	return time.Now().Add(time.Minute)
 }

@@ -78,43 +78,6 @@ func (r *Repo) Events(ctx context.Context, number int) ([]Event, error) {
 	return list[Event](ctx, r.api, r.numbered("issues", number, "/events"))
 }
 
-// Edit is a change to an issue's text.
-type Edit struct {
-	By User
-	At time.Time
-}
-
-// Edits lists the latest changes to an issue's body.
-func (r *Repo) Edits(ctx context.Context, number int) ([]Edit, error) {
-	const query = `query($owner: String!, $name: String!, $number: Int!) {
-		repository(owner: $owner, name: $name) { issue(number: $number) {
-			userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } } } } }`
-	type variables struct {
-		Owner  string `json:"owner"`
-		Name   string `json:"name"`
-		Number int    `json:"number"`
-	}
-	type node struct {
-		EditedAt time.Time
-		Editor   struct {
-			Login string
-			Type  string `json:"__typename"`
-		}
-	}
-	type data struct {
-		Repository struct {
-			Issue struct{ UserContentEdits struct{ Nodes []node } }
-		}
-	}
-	owner, name, _ := strings.Cut(r.fullName, "/")
-	got, err := graphQL[data](ctx, r, query, variables{owner, name, number})
-	var edits []Edit
-	for _, n := range got.Repository.Issue.UserContentEdits.Nodes {
-		edits = append(edits, Edit{User(n.Editor), n.EditedAt})
-	}
-	return edits, err
-}
-
 // BlockedBy lists the open issues that block an issue, which may be in
 // another repository of the installation.
 func (r *Repo) BlockedBy(ctx context.Context, fullName string, number int) ([]Issue, error) {

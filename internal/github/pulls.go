@@ -58,16 +58,6 @@ func (r *Repo) EditPull(ctx context.Context, number int, body string) error {
 	return err
 }
 
-// SetDraft makes a pull request a draft, or marks it ready for review.
-func (r *Repo) SetDraft(ctx context.Context, p Pull, draft bool) error {
-	mutation := "markPullRequestReadyForReview"
-	if draft {
-		mutation = "convertPullRequestToDraft"
-	}
-	_, err := graphQL[none](ctx, r, `mutation($id: ID!) { `+mutation+`(input: {pullRequestId: $id}) { clientMutationId } }`, map[string]string{"id": p.NodeID})
-	return err
-}
-
 // Review is a review of a pull request.
 type Review struct {
 	ID          int64

@@ -165,28 +165,3 @@ func (a *App) newToken(ctx context.Context, installation int64, scope gogithub.I
 	a.options.Secrets.AddUntil(t.Token, t.ExpiresAt)
 	return t, err
 }
-
-// graphQL runs a query. GraphQL reports failure inside a 200.
-func graphQL[Out, Variables any](ctx context.Context, r *Repo, query string, variables Variables) (Out, error) {
-	type request struct {
-		Query     string    `json:"query"`
-		Variables Variables `json:"variables"`
-	}
-	type reply struct {
-		Data   Out
-		Errors []struct{ Type, Message string }
-	}
-	if !strings.HasPrefix(query, "mutation") {
-		ctx = context.WithValue(ctx, queryKey{}, true)
-	}
-	address := strings.TrimSuffix(r.app.options.APIURL, "/v3") + "/graphql"
-	got, err := send[reply](ctx, r.api, http.MethodPost, address, request{query, variables})
-	if err != nil || len(got.Errors) == 0 {
-		return got.Data, err
-	}
-	e := &Error{Status: http.StatusUnprocessableEntity, Message: got.Errors[0].Message}
-	if strings.HasPrefix(got.Errors[0].Type, "RATE_LIMIT") {
-		e.RetryAt = time.Now().Add(time.Minute)
-	}
-	return got.Data, e
-}

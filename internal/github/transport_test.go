@@ -140,7 +140,7 @@ func TestAWriteIsRepeatedWholeWithANewToken(t *testing.T) {
 }
 
 func TestOnlyWritesArePacedAndEachInstallationByItself(t *testing.T) {
-	w := newWire(t, answering(200, "{}"), nil)
+	w := newWire(t, answering(200, `{"data": {}}`), nil)
 	if pace := w.transport(1).writes; float64(pace.Burst())+60*float64(pace.Limit()) > 80 {
 		t.Error("the pace allows more than 80 writes in a minute")
 	}

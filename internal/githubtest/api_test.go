@@ -102,12 +102,12 @@ func TestAnIssueKeepsItsHistory(t *testing.T) {
 	issues := w.api.Issues
 	issue := w.repo.OpenIssue("outsider", "Title", "Body")
 	edits := toJSON(map[string]any{
-		"query":     `query($owner:String!,$name:String!,$number:Int!){repository(owner:$owner,name:$name){issue(number:$number){userContentEdits(first:100){nodes{editedAt editor{login __typename}}}}}}`,
+		"query":     `query($owner:String!,$name:String!,$number:Int!){repository(owner:$owner,name:$name){issue(number:$number){lastEditedAt editor{login __typename} userContentEdits(first:100){nodes{editedAt editor{login __typename}}}}}}`,
 		"variables": map[string]any{"owner": "acme", "name": "widgets", "number": 1},
 	})
-	w.contains(w.expect(200, "POST", "/api/graphql", edits).body, `"nodes":[]`)
+	w.contains(w.expect(200, "POST", "/api/graphql", edits).body, `"editor":null,"lastEditedAt":null,"userContentEdits":{"nodes":[]`)
 	issue.Edit("tidy[bot]", "New body")
-	w.equal(regexp.MustCompile(`"Bot","login":"tidy".*"User","login":"outsider"`).MatchString(w.do("POST", "/graphql", edits).body), true)
+	w.equal(regexp.MustCompile(`"login":"tidy"},"lastEditedAt":"2.*"Bot","login":"tidy".*"User","login":"outsider"`).MatchString(w.do("POST", "/graphql", edits).body), true)
 
 	ok(issues.CreateLabel(ctx, "acme", "widgets", &github.Label{Name: new("a:b"), Color: new("00ff00")}))
 	w.contains(w.expect(422, "POST", widgets+"/labels", `{"name":"A:B"}`).body, "already_exists")

@@ -13,7 +13,7 @@ import (
 var (
 	graphQLWord  = regexp.MustCompile(`\$?[A-Za-z_]\w*`)
 	graphQLSlice = regexp.MustCompile(`userContentEdits\s*\(\s*(first|last)\s*:\s*(100|[1-9]\d?)\s*\)`)
-	graphQLKnown = strings.Fields(`repository owner $owner name $name issue number $number userContentEdits first last nodes editedAt
+	graphQLKnown = strings.Fields(`repository owner $owner name $name issue number $number userContentEdits first last nodes editedAt lastEditedAt
 		editor login __typename markPullRequestReadyForReview convertPullRequestToDraft input pullRequestId $id
 		clientMutationId pullRequest id isDraft`)
 )
@@ -74,12 +74,17 @@ func (c *call) queryEdits(fullName string, number int, end string, count int) re
 		return object{"editedAt": e.time, "editor": object{"login": strings.TrimSuffix(e.editor, "[bot]"), "__typename": userType(e.editor)}}
 	})
 	slices.Reverse(nodes)
+	var last object // null in every field, for an issue that was never edited
+	if len(nodes) > 0 {
+		last = nodes[0]
+	}
 	if count = min(count, len(nodes)); end == "first" {
 		nodes = nodes[:count]
 	} else {
 		nodes = nodes[len(nodes)-count:]
 	}
-	return found(object{"data": object{"repository": object{"issue": object{"userContentEdits": object{"nodes": nodes}}}}})
+	issue := object{"lastEditedAt": last["editedAt"], "editor": last["editor"], "userContentEdits": object{"nodes": nodes}}
+	return found(object{"data": object{"repository": object{"issue": issue}}})
 }
 
 func (c *call) mutateDraft(mutation, id string) reply {

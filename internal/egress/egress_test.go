@@ -269,6 +269,15 @@ func TestACredentialGoesOnlyWithReadsOfItsRegistry(t *testing.T) {
 	equal(t, "report", fmt.Sprint(g.Close()), "{[npm.test] [blobs.test inner.test]}")
 }
 
+func TestOneRegistrysRedirectDoesNotUseAnothersCredential(t *testing.T) {
+	t.Parallel()
+	n := &network{names: map[string]string{"open.test": "203.0.113.1", "closed.test": "203.0.113.1"}, servers: map[string]string{"203.0.113.1:80": serve(t, echo)}}
+	npmrc := "registry=http://open.test/\n@acme:registry=http://closed.test/\n//closed.test/:_authToken=npm-secret"
+	g := visit(t, n, Config{}, map[string]string{".npmrc": npmrc}, Rules{})
+	equal(t, "direct", g.ask("GET", "http://closed.test/a"), "200 Bearer npm-secret")
+	equal(t, "redirected", g.ask("GET", "http://open.test/a?to=http://closed.test/a"), "200")
+}
+
 func TestRoutesServeReadsOfTheirOwnHost(t *testing.T) {
 	t.Parallel()
 	n := &network{servers: map[string]string{"127.0.0.1:81": serve(t, echo)}}

@@ -149,7 +149,7 @@ func followRedirect(req *http.Request, via []*http.Request) error {
 	switch {
 	case req.Method != via[0].Method:
 		return &Error{Status: http.StatusMovedPermanently, Message: "it has moved"}
-	case req.URL.Host != via[0].URL.Host || len(via) > 5:
+	case req.URL.Host != via[0].URL.Host || req.URL.Scheme != via[0].URL.Scheme || len(via) > 5:
 		return &Error{Status: req.Response.StatusCode, Message: "a redirect leads away from the API"}
 	default:
 		return nil

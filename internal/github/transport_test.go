@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -89,20 +90,19 @@ func TestEveryFailureSaysWhetherToWait(t *testing.T) {
 		api, tokens http.HandlerFunc
 		want        string
 	}{
-		"a proxy's page":        {api: answering(502, "<html>"), want: "temporary"},
-		"a dropped connection":  {api: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, want: "temporary"},
-		"a reply cut short":     {api: answering(201, `{"id": `), want: "temporary"},
-		"the hourly limit":      {api: answering(403, "{}", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset), want: "limited"},
-		"a time to come back":   {api: answering(429, "{}", "Retry-After", "3600"), want: "limited"},
-		"a bare 429":            {api: answering(429, ""), want: "limited"},
-		"a limit in words":      {api: answering(403, `{"message": "You have exceeded a secondary rate limit."}`), want: "limited"},
-		"a missing permission":  {api: answering(403, "{}", "X-RateLimit-Remaining", "9", "X-RateLimit-Reset", reset), want: "refused"},
-		"a locked issue":        {api: answering(403, `{"message": "Unable to create comment because issue is locked."}`), want: "locked"},
-		"a suspension":          {api: answering(403, `{"message": "This installation has been suspended"}`), want: "no access"},
-		"a write turned to GET": {api: answering(301, "", "Location", "/elsewhere"), want: "refused"},
-		"no token":              {tokens: answering(404, "{}"), want: "no access"},
-		"no token just now":     {tokens: answering(500, "{}"), want: "temporary"},
-		"a limit on tokens":     {tokens: answering(403, `{"message": "API rate limit exceeded"}`), want: "limited"},
+		"a proxy's page":       {api: answering(502, "<html>"), want: "temporary"},
+		"a dropped connection": {api: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, want: "temporary"},
+		"a reply cut short":    {api: answering(201, `{"id": `), want: "temporary"},
+		"the hourly limit":     {api: answering(403, "{}", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset), want: "limited"},
+		"a time to come back":  {api: answering(429, "{}", "Retry-After", "3600"), want: "limited"},
+		"a bare 429":           {api: answering(429, ""), want: "limited"},
+		"a limit in words":     {api: answering(403, `{"message": "You have exceeded a secondary rate limit."}`), want: "limited"},
+		"a missing permission": {api: answering(403, "{}", "X-RateLimit-Remaining", "9", "X-RateLimit-Reset", reset), want: "refused"},
+		"a locked issue":       {api: answering(403, `{"message": "Unable to create comment because issue is locked."}`), want: "locked"},
+		"a suspension":         {api: answering(403, `{"message": "This installation has been suspended"}`), want: "no access"},
+		"no token":             {tokens: answering(404, "{}"), want: "no access"},
+		"no token just now":    {tokens: answering(500, "{}"), want: "temporary"},
+		"a limit on tokens":    {tokens: answering(403, `{"message": "API rate limit exceeded"}`), want: "limited"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWire(t, c.api, c.tokens)
@@ -110,6 +110,30 @@ func TestEveryFailureSaysWhetherToWait(t *testing.T) {
 				t.Errorf("got %s (%v), want %s", verdict(err), err, c.want)
 			}
 		})
+	}
+}
+
+func TestARedirectIsFollowedOnlyWithinTheAPIAndWithItsMethod(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the token went to another host") }))
+	t.Cleanup(elsewhere.Close)
+	w := newWire(t, func(out http.ResponseWriter, r *http.Request) {
+		to := map[string]string{"1": "/moved", "2": elsewhere.URL, "3": "https://" + r.Host + "/moved"}[path.Base(r.URL.Path)]
+		if to == "" {
+			fmt.Fprint(out, `{"number": 9}`)
+			return
+		}
+		http.Redirect(out, r, to, http.StatusMovedPermanently)
+	}, nil)
+	if issue, err := w.repo(1).Issue(t.Context(), 1); err != nil || issue.Number != 9 {
+		t.Errorf("a moved issue gave %+v, %v", issue, err)
+	}
+	if err := w.repo(1).EditComment(t.Context(), 1, "Hello"); verdict(err) != "refused" {
+		t.Errorf("a write turned into a read gave %v", err)
+	}
+	for number, what := range map[int]string{2: "host", 3: "scheme"} {
+		if _, err := w.repo(1).Issue(t.Context(), number); verdict(err) != "refused" {
+			t.Errorf("a redirect to another %s gave %v", what, err)
+		}
 	}
 }
 

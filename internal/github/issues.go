@@ -1,6 +1,7 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -75,7 +76,10 @@ type Event struct {
 
 // Events lists an issue's events, oldest first.
 func (r *Repo) Events(ctx context.Context, number int) ([]Event, error) {
-	return list[Event](ctx, r.api, r.numbered("issues", number, "/events"))
+	events, err := list[Event](ctx, r.api, r.numbered("issues", number, "/events"))
+	// GitHub promises no order for these, as it does for comments and reviews.
+	slices.SortFunc(events, func(a, b Event) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return events, err
 }
 
 // BlockedBy lists the open issues that block an issue, which may be in

@@ -50,9 +50,12 @@ func (s *Secrets) AddUntil(value string, expiry time.Time) {
 	if s.expiry == nil {
 		s.expiry = map[string]time.Time{}
 	}
-	now := time.Now()
+	now, size := time.Now(), len(s.expiry)
 	maps.DeleteFunc(s.expiry, func(_ string, t time.Time) bool { return !t.IsZero() && t.Before(now) })
-	s.expiry[value], s.built = expiry, nil
+	if !known || len(s.expiry) != size { // not for a token that is only renewed, as on every call to GitHub
+		s.built = nil
+	}
+	s.expiry[value] = expiry
 }
 
 func (s *Secrets) index() *index {

@@ -93,6 +93,16 @@ func TestExpiredTokensAreForgottenAndOthersKept(t *testing.T) {
 	}
 }
 
+func TestRenewingATokenKeepsTheIndex(t *testing.T) {
+	var s Secrets
+	s.AddUntil("renewed-token", time.Now().Add(time.Hour))
+	before := s.index()
+	s.AddUntil("renewed-token", time.Now().Add(2*time.Hour))
+	if s.index() != before {
+		t.Error("the index was built again")
+	}
+}
+
 func TestWriterPassesLinesAtOnceAndHoldsOnlyAPossibleStart(t *testing.T) {
 	var s Secrets
 	var out bytes.Buffer

@@ -10,7 +10,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -75,10 +74,10 @@ type Config struct {
 // Kinds lists the values of Config.Kind.
 func Kinds() []string { return slices.Sorted(maps.Keys(clis)) }
 
-// KeyVariables lists the variables in which a kind's key is usually found.
-func KeyVariables(kind string) []string {
+// KeyVariables lists the variables in which the key for a kind and model is usually found.
+func KeyVariables(kind, model string) []string {
 	if c, ok := clis[kind]; ok {
-		return c.about(Config{}).keys
+		return c.about(Config{Model: model}).keys
 	}
 	return nil
 }
@@ -133,7 +132,7 @@ func (a *Agent) Ready() error {
 		return fmt.Errorf("the agent's program %q cannot be run (%w): %s, or set the agent's command to its path", c.Command[0], err, remedy)
 	}
 	if c.APIKey == "" && len(f.keys) > 0 {
-		return fmt.Errorf("the %s agent has no key: set %s, or the agent's api_key", c.Kind, cmp.Or(f.keys...))
+		return fmt.Errorf("the %s agent has no key: set %s, or the agent's api_key", c.Kind, f.keys[0])
 	}
 	if f.api == gateway.OpenAI && c.BaseURL == "" && isAnthropicKey(c.APIKey) {
 		return fmt.Errorf("the %s agent would send an Anthropic key to OpenAI: set the agent's api_key to an OpenAI key", c.Kind)

@@ -23,7 +23,7 @@ func (opencode) about(c Config) facts {
 		litter: []string{"/.opencode/.gitignore", "/.opencode/node_modules/", "/.opencode/package.json", "/.opencode/package-lock.json", "/.opencode/bun.lock"},
 	}
 	if strings.HasPrefix(c.Model, "openai/") {
-		f.api = gateway.OpenAI
+		f.api, f.keys = gateway.OpenAI, []string{"OPENAI_API_KEY"}
 	}
 	return f
 }

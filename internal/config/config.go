@@ -163,7 +163,7 @@ func (c *Config) complete() (err error) {
 		if len(a.Command) == 0 && a.Kind != "command" {
 			a.Command = []string{a.Kind}
 		}
-		for _, variable := range agent.KeyVariables(a.Kind) {
+		for _, variable := range agent.KeyVariables(a.Kind, a.Model) {
 			a.APIKey = cmp.Or(a.APIKey, c.Env.Get(variable))
 		}
 		c.Agents[name] = a

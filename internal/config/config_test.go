@@ -27,6 +27,16 @@ func TestAnEmptyFileGivesWorkingDefaults(t *testing.T) {
 	}
 }
 
+func TestOpencodeGetsOnlyTheKeyOfItsModelsProvider(t *testing.T) {
+	const file = "[agents.second]\nkind = 'opencode'\nmodel = 'openai/m'"
+	for _, key := range []string{"for-openai", ""} {
+		c, err := load(t, file, "ANTHROPIC_API_KEY=for-anthropic", "OPENAI_API_KEY="+key)
+		if err != nil || c.Agents["second"].APIKey != key || c.Agents["opencode"].APIKey != "for-anthropic" {
+			t.Errorf("got %+v, %v", c.Agents, err)
+		}
+	}
+}
+
 func TestTheEnvironmentOverridesAFileSavedOnWindows(t *testing.T) {
 	c, err := load(t, "\uFEFFworkers = 3\r\nlabel = 'go'\r\n\r\n[agents.my-bot]\r\nkind = 'command'\r\ncommand = ['bot']\r\n",
 		"STORYLOOP_WORKERS=5", "STORYLOOP_POLL_INTERVAL=5s", "STORYLOOP_BUDGET_TOKENS_PER_DAY=1_000",

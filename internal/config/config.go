@@ -243,12 +243,15 @@ func (c *Config) Secrets() []string {
 	for _, a := range c.Agents {
 		secrets = append(secrets, a.APIKey)
 	}
-	if u, err := url.Parse(c.DatabaseURL); err == nil && u.User != nil {
-		if password, ok := u.User.Password(); len(password) >= 16 {
-			secrets = append(secrets, password)
-		} else if ok {
-			// With its user, since a short password alone may be an everyday word.
-			secrets = append(secrets, u.User.String()+"@")
+	if u, err := url.Parse(c.DatabaseURL); err == nil {
+		password, _ := u.User.Password()
+		inQuery := u.Query().Get("password")
+		for _, p := range []struct{ alone, inPlace string }{{password, u.User.String() + "@"}, {inQuery, "password=" + inQuery}} {
+			if len(p.alone) >= 16 {
+				secrets = append(secrets, p.alone)
+			} else if p.alone != "" { // a short password alone may be an everyday word
+				secrets = append(secrets, p.inPlace)
+			}
 		}
 	}
 	return secrets

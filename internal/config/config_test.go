@@ -58,6 +58,21 @@ func TestPathsAndAddressesAreReadAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestTheDatabasesPasswordIsASecretWhereverTheURLHasIt(t *testing.T) {
+	for address, want := range map[string]string{
+		"postgres://app:a-rather-long-password@db/x":      "a-rather-long-password",
+		"postgres://app:postgres@db/x":                    "app:postgres@",
+		"postgres://db/x?password=a-rather-long-password": "a-rather-long-password",
+		"postgres://app@db/x?password=postgres":           "password=postgres",
+		"postgres://app@db/x":                             "",
+	} {
+		c := Config{DatabaseURL: address}
+		if got := strings.Join(c.Secrets(), ""); got != want {
+			t.Errorf("%s: got %q, want %q", address, got, want)
+		}
+	}
+}
+
 func TestABadSettingIsRefusedByName(t *testing.T) {
 	for _, c := range []struct{ file, env, want string }{
 		{file: "workers = 'two'", want: "workers"},

@@ -73,6 +73,16 @@ func TestTheDatabasesPasswordIsASecretWhereverTheURLHasIt(t *testing.T) {
 	}
 }
 
+func TestSavedCredentialsAreReadBack(t *testing.T) {
+	c, want := Config{DataDir: t.TempDir()}, Credentials{1, "key", "secret"}
+	if err := c.SaveCredentials(want); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := c.Credentials(); got != want || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestABadSettingIsRefusedByName(t *testing.T) {
 	for _, c := range []struct{ file, env, want string }{
 		{file: "workers = 'two'", want: "workers"},

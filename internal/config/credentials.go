@@ -91,5 +91,13 @@ func (c *Config) save(name string, data []byte) error {
 		return err
 	}
 	defer root.Close()
-	return atomicfile.Write(root, name, data, 0o600)
+	if err := atomicfile.Write(root, name, data, 0o600); err != nil {
+		return err
+	}
+	// GitHub gives the App's key only once, so the rename must outlast a power cut.
+	dir, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }

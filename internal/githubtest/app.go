@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -106,13 +105,6 @@ func (s *Server) SetPermission(name, level string) {
 	if s.app.Permissions[name] = level; level == "" {
 		delete(s.app.Permissions, name)
 	}
-}
-
-// SetEvents replaces the events that the App subscribes to. Events about
-// installations are sent regardless.
-func (s *Server) SetEvents(events ...string) {
-	defer s.lock()()
-	s.app.Events = slices.Clone(events)
 }
 
 func (s *Server) appJSON() object {

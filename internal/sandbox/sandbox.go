@@ -118,9 +118,6 @@ func (s *Sandbox) Mkdir(path string) error {
 	return os.Lchown(path, nobody, nobody)
 }
 
-// RemoveAll is the package's [RemoveAll].
-func (s *Sandbox) RemoveAll(path string) error { return RemoveAll(path) }
-
 // RemoveAll removes a tree, even a read-only one such as Go's module cache.
 // It never follows links.
 func RemoveAll(path string) error {

@@ -123,6 +123,15 @@ func supervise() (int, error) {
 	}
 }
 
+// seal keeps the command from tracing the supervisor or opening its files, and
+// leaves the service's kernel keyring, which no namespace hides.
+func seal() error {
+	runtime.LockOSThread() // a keyring belongs to the thread that starts the command
+	// Where keyrings are filtered or absent, the command cannot use them either.
+	_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
+	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+}
+
 // spareThreads leaves the runtime idle threads, because it aborts when it
 // needs one after the command has used up the process limit.
 func spareThreads() {

@@ -3,22 +3,12 @@ package sandbox
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-// seal keeps the command from tracing the supervisor or opening its files, and
-// leaves the service's kernel keyring, which no namespace hides.
-func seal() error {
-	runtime.LockOSThread() // a keyring belongs to the thread that starts the command
-	// Where keyrings are filtered or absent, the command cannot use them either.
-	_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
-	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-}
 
 // stageAttr starts the stage in namespaces of its own, where it may mount
 // even if the service, as in a container, may not. Ids keep their meaning.

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/storyloop/storyloop/internal/markdown"
 )
 
 const bom = "\ufeff"
@@ -31,7 +33,7 @@ func Parse(data []byte) (*Board, error) {
 		return nil, errors.New("the board is not UTF-8 text; save it as UTF-8")
 	}
 	text, hasBOM := strings.CutPrefix(string(data), bom)
-	b := &Board{lines: splitLines(text), stories: map[string][]row{}}
+	b := &Board{lines: markdown.Lines(text), stories: map[string][]row{}}
 	if hasBOM {
 		b.bom = bom
 	}
@@ -172,20 +174,4 @@ func isContent(line string) bool {
 // indentOf counts the no-break spaces of pasted text as indentation too.
 func indentOf(line string) int {
 	return utf8.RuneCountInString(line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))])
-}
-
-// splitLines cuts after each LF, CRLF and bare CR, as YAML and Markdown do.
-func splitLines(text string) []string {
-	lines := make([]string, 0, strings.Count(text, "\n")+1)
-	start := 0
-	for i := range len(text) {
-		if text[i] == '\n' || text[i] == '\r' && !strings.HasPrefix(text[i+1:], "\n") {
-			lines = append(lines, text[start:i+1])
-			start = i + 1
-		}
-	}
-	if start < len(text) {
-		lines = append(lines, text[start:])
-	}
-	return lines
 }

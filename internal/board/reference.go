@@ -7,6 +7,8 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
+
+	"github.com/storyloop/storyloop/internal/markdown"
 )
 
 const (
@@ -49,7 +51,7 @@ func matchID(pattern *regexp.Regexp, line string) string {
 // proseLines returns the lines of a body's paragraphs and headings.
 func proseLines(body string) []string {
 	var source []byte
-	for _, line := range splitLines(body) {
+	for _, line := range markdown.Lines(body) {
 		// Nesting costs the parser quadratic time, and no reference is this deep.
 		if depth := len(line) - len(strings.TrimLeft(line, " \t>-+*.)0123456789")); depth > 40 {
 			line = line[:40]

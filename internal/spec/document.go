@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/storyloop/storyloop/internal/markdown"
 )
 
 const bom = "\ufeff"
@@ -39,7 +41,7 @@ func open(b []byte) (*document, error) {
 
 func scan(b []byte) *document {
 	text, hasBOM := strings.CutPrefix(string(b), bom)
-	d := &document{eol: "\n", lines: splitLines(text)}
+	d := &document{eol: "\n", lines: markdown.Lines(text)}
 	if hasBOM {
 		d.bom = bom
 	}
@@ -52,22 +54,6 @@ func scan(b []byte) *document {
 		d.damage = d.misplacedFrontmatter()
 	}
 	return d
-}
-
-// splitLines cuts after each LF, CRLF and bare CR, as Markdown and YAML do.
-func splitLines(text string) []string {
-	lines := make([]string, 0, strings.Count(text, "\n")+1)
-	start := 0
-	for i := range len(text) {
-		if text[i] == '\n' || text[i] == '\r' && !strings.HasPrefix(text[i+1:], "\n") {
-			lines = append(lines, text[start:i+1])
-			start = i + 1
-		}
-	}
-	if start < len(text) {
-		lines = append(lines, text[start:])
-	}
-	return lines
 }
 
 func (d *document) bytes() []byte { return []byte(d.bom + strings.Join(d.lines, "")) }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/storyloop/storyloop/internal/markdown"
 )
 
 // New returns the spec that the built-in method starts from.
@@ -164,7 +166,7 @@ func (d *document) insert(at int, text string) []byte {
 
 func blockQuote(text string) string {
 	var b strings.Builder
-	for _, line := range splitLines(defuseTags(strings.Trim(printable(text), "\r\n"))) {
+	for _, line := range markdown.Lines(defuseTags(strings.Trim(printable(text), "\r\n"))) {
 		if isBlank(line) {
 			b.WriteString(">\n")
 		} else {

@@ -4,6 +4,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 WITH_TOOLS = PATH="$(CURDIR)/bin:$(CURDIR)/.tools/bin:$(CURDIR)/.tools/node/node_modules/.bin:$$PATH"
 
+export CGO_ENABLED = 0
+
 .PHONY: build tools run doctor test race lint demo bench dist
 
 build:

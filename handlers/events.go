@@ -2,12 +2,14 @@ package handlers
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/storyloop/storyloop/internal/github"
 	"github.com/storyloop/storyloop/internal/store"
@@ -17,42 +19,60 @@ import (
 // payload is the little of a webhook that says where to look. Nothing else in
 // it is believed: the runner asks GitHub.
 type payload struct {
-	Action       string
-	Installation struct{ ID int64 }
+	Action       string `json:"action"`
+	Installation object `json:"installation"`
 	Repository   struct {
-		ID       int64
+		ID       int64  `json:"id"`
 		FullName string `json:"full_name"`
-	}
-	Sender github.User
-	Issue  struct {
-		Number int
-		Labels []github.Label
-	}
-	Label       github.Label
-	PullRequest struct{ Number int } `json:"pull_request"`
-	CheckRun    struct {
-		Conclusion string
+	} `json:"repository"`
+	Sender struct {
+		Login string `json:"login"`
+		Type  string `json:"type"`
+	} `json:"sender"`
+	Issue struct {
+		Number int     `json:"number"`
+		Labels []label `json:"labels"`
+	} `json:"issue"`
+	Label       label `json:"label"`
+	PullRequest struct {
+		Number int `json:"number"`
+	} `json:"pull_request"`
+	CheckRun struct {
+		Conclusion string `json:"conclusion"`
 		ExternalID string `json:"external_id"`
 	} `json:"check_run"`
 	CheckSuite struct {
 		Branch string `json:"head_branch"`
+		App    object `json:"app"`
 	} `json:"check_suite"`
-	State string // of a commit status
-	Ref   string // of a push
+	State string `json:"state"` // of a commit status
+	Ref   string `json:"ref"`   // of a push
 }
 
+type object struct {
+	ID int64 `json:"id"`
+}
+
+type label struct {
+	Name string `json:"name"`
+}
+
+// Decoding is most of a delivery's cost. This is encoding/json/v2, which takes
+// a third of the time, and it need not check the text that we pass over.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // readDelivery reduces a verified webhook. Its Task is zero if it is of no use to us.
-func readDelivery(header http.Header, body []byte, label string) (store.Delivery, error) {
+func readDelivery(header http.Header, body []byte, app int64, label string) (store.Delivery, error) {
 	d := store.Delivery{GUID: header.Get("X-GitHub-Delivery"), Event: header.Get("X-GitHub-Event")}
 	if bytes.HasPrefix(body, []byte("payload=")) {
 		form, _ := url.ParseQuery(string(body)) // what fails here fails as JSON too
 		body = []byte(form.Get("payload"))
 	}
 	var p payload
-	err := json.Unmarshal(body, &p)
+	err := json.Unmarshal(body, &p, lenient)
 	route, used := routes[d.Event]
 	switch {
-	case !used && (err == nil || json.Valid(body)):
+	case !used && (err == nil || jsontext.Value(body).IsValid(lenient)):
 		return d, nil
 	case err != nil:
 		return d, refusal{http.StatusBadRequest, "the body is not the JSON of a webhook: " + err.Error()}
@@ -63,7 +83,7 @@ func readDelivery(header http.Header, body []byte, label string) (store.Delivery
 	}
 	d.Repo = store.Repo{ID: p.Repository.ID, Installation: p.Installation.ID, FullName: p.Repository.FullName}
 	d.Number = max(p.Issue.Number, p.PullRequest.Number)
-	if d.Task = route(event{p, d, label}); d.Task.Kind == store.SyncTask && d.Repo.ID == 0 {
+	if d.Task = route(event{p, d, app, label}); d.Task.Kind == store.SyncTask && d.Repo.ID == 0 {
 		return d, refusal{http.StatusBadRequest, "the body names no repository"}
 	}
 	return d, nil
@@ -72,6 +92,7 @@ func readDelivery(header http.Header, body []byte, label string) (store.Delivery
 type event struct {
 	payload
 	store.Delivery
+	app   int64 // our own id
 	label string
 }
 
@@ -114,12 +135,12 @@ func (e event) issue() store.Task {
 }
 
 func (e event) labelled() bool {
-	return slices.ContainsFunc(append(e.Issue.Labels, e.Label), func(l github.Label) bool { return strings.EqualFold(l.Name, e.label) })
+	return slices.ContainsFunc(append(e.Issue.Labels, e.Label), func(l label) bool { return strings.EqualFold(l.Name, e.label) })
 }
 
 // words is a comment or a review. A bot's steer nothing, and most are our own.
 func (e event) words() store.Task {
-	if e.Sender.IsBot() {
+	if github.User(e.Sender).IsBot() {
 		return store.Task{}
 	}
 	return e.story()
@@ -132,11 +153,10 @@ func (e event) checkRun() store.Task {
 	return e.repoIf(github.Check{Conclusion: e.CheckRun.Conclusion}.Failed())
 }
 
-// checkSuite is "Re-run all checks", which GitHub sends to the suite's own App
-// with no subscription.
+// checkSuite is "Re-run all checks", which GitHub sends with no subscription.
 func (e event) checkSuite() store.Task {
 	var number int
-	if _, err := fmt.Sscanf(e.CheckSuite.Branch, "storyloop/issue-%d", &number); err != nil || e.Action != "rerequested" {
+	if _, err := fmt.Sscanf(e.CheckSuite.Branch, "storyloop/issue-%d", &number); err != nil || e.Action != "rerequested" || e.CheckSuite.App.ID != e.app {
 		return store.Task{}
 	}
 	task, _ := runner.Rerun(e.Repo.ID, fmt.Sprintf("check:%d:", number), e.Sender.Login, e.GUID)

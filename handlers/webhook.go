@@ -22,6 +22,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/storyloop/storyloop/internal/config"
 	"github.com/storyloop/storyloop/internal/store"
 	"github.com/storyloop/storyloop/internal/workspace"
 )
@@ -37,11 +38,11 @@ const (
 
 // Public serves the address that GitHub can reach.
 type Public struct {
-	store  *store.Store
-	label  string
-	spool  string // the data directory, where large bodies wait
-	log    zerolog.Logger
-	secret atomic.Pointer[string]
+	store *store.Store
+	label string
+	spool string // the data directory, where large bodies wait
+	log   zerolog.Logger
+	app   atomic.Pointer[config.Credentials]
 
 	memory, disk *semaphore.Weighted
 	buffers      sync.Pool
@@ -54,8 +55,8 @@ func NewPublic(db *store.Store, label, spool string, log zerolog.Logger) *Public
 		memory: semaphore.NewWeighted(unverifiedMemory), disk: semaphore.NewWeighted(unverifiedDisk)}
 }
 
-// Accept takes webhooks signed with secret from now on. Without a secret, none is taken.
-func (p *Public) Accept(secret string) { p.secret.Store(&secret) }
+// Accept takes the App's webhooks from now on. Without a secret, none is taken.
+func (p *Public) Accept(app config.Credentials) { p.app.Store(&app) }
 
 // Routes returns the router.
 func (p *Public) Routes() http.Handler {
@@ -69,7 +70,7 @@ func (p *Public) Routes() http.Handler {
 func (p *Public) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 	defer cancel()
-	if p.secret.Load() == nil {
+	if p.app.Load() == nil {
 		http.Error(w, "the GitHub App has not been set up", http.StatusServiceUnavailable)
 	} else if err := workspace.Room(p.spool); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -119,8 +120,14 @@ func (p *Public) webhook(w http.ResponseWriter, r *http.Request) {
 	} else {
 		w.WriteHeader(http.StatusAccepted)
 	}
-	p.log.WithLevel(level).Err(err).Str("delivery", delivery.GUID).Str("event", delivery.Event).
-		Str("repo", delivery.Repo.FullName).Int("issue", delivery.Number).Msg(message)
+	line := p.log.WithLevel(level).Err(err).Str("delivery", delivery.GUID).Str("event", delivery.Event)
+	if delivery.Repo.ID != 0 {
+		line.Str("repo", delivery.Repo.FullName)
+	}
+	if delivery.Number != 0 {
+		line.Int("issue", delivery.Number)
+	}
+	line.Msg(message)
 }
 
 // verify reads a request's body and, if it is GitHub's, what it is about.
@@ -130,12 +137,12 @@ func (p *Public) verify(w http.ResponseWriter, r *http.Request) (none store.Deli
 	}
 	digits, _ := strings.CutPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256=")
 	signature, err := hex.DecodeString(digits)
-	secret := p.secret.Load()
-	if err != nil || len(signature) != sha256.Size || secret == nil || *secret == "" {
+	app := p.app.Load()
+	if err != nil || len(signature) != sha256.Size || app == nil || app.WebhookSecret == "" {
 		return none, errSignature
 	}
 	receive := func(into io.Writer) error {
-		mac := hmac.New(sha256.New, []byte(*secret))
+		mac := hmac.New(sha256.New, []byte(app.WebhookSecret))
 		body := &sourced{Reader: io.TeeReader(http.MaxBytesReader(w, r.Body, maxDelivery), mac)}
 		_, err := io.Copy(into, body)
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -158,7 +165,7 @@ func (p *Public) verify(w http.ResponseWriter, r *http.Request) (none store.Deli
 		if err := receive(buffer); err != nil {
 			return none, err
 		}
-		return readDelivery(r.Header, buffer.Bytes(), p.label)
+		return readDelivery(r.Header, buffer.Bytes(), app.AppID, p.label)
 	}
 	return p.verifyOnDisk(r, receive)
 }
@@ -186,7 +193,7 @@ func (p *Public) verifyOnDisk(r *http.Request, receive func(io.Writer) error) (n
 	if err != nil {
 		return none, err
 	}
-	return readDelivery(r.Header, body, p.label)
+	return readDelivery(r.Header, body, p.app.Load().AppID, p.label)
 }
 
 // sourced tells a failure of the sender from one of our own disk.

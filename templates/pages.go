@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/storyloop/storyloop/internal/engine"
@@ -17,7 +18,11 @@ import (
 //go:embed pages
 var pageFiles embed.FS
 
-var pages = template.Must(template.New("").Funcs(template.FuncMap{
+var pages = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(pageFuncs).ParseFS(pageFiles, "pages/*.html"))
+})
+
+var pageFuncs = template.FuncMap{
 	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
 	"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"duration": Duration,
@@ -30,7 +35,7 @@ var pages = template.Must(template.New("").Funcs(template.FuncMap{
 	"ticks":    func(s string) []string { return strings.Split(s, "`") },
 	"odd":      func(n int) bool { return n%2 == 1 },
 	"add":      func(a, b int) int { return a + b },
-}).ParseFS(pageFiles, "pages/*.html"))
+}
 
 // Page is a whole HTML document.
 type Page []byte
@@ -38,7 +43,7 @@ type Page []byte
 // page fills in a template. The views are fixed types, so a failure is a bug.
 func page[View any](name string, view View) Page {
 	var out bytes.Buffer
-	if err := pages.ExecuteTemplate(&out, name+".html", view); err != nil {
+	if err := pages().ExecuteTemplate(&out, name+".html", view); err != nil {
 		panic(err)
 	}
 	return out.Bytes()

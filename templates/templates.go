@@ -11,6 +11,7 @@ import (
 	"html"
 	"regexp"
 	"strings"
+	"sync"
 	"text/template"
 	"time"
 
@@ -20,7 +21,12 @@ import (
 //go:embed comments prompts
 var files embed.FS
 
-var texts = template.Must(template.New("").Funcs(template.FuncMap{
+// texts is parsed on first use, since every sandbox starts this program too.
+var texts = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(textFuncs).ParseFS(files, "comments/*.md", "prompts/*.md"))
+})
+
+var textFuncs = template.FuncMap{
 	// The numbers are the most bytes of each that one place may take.
 	"safe":     func(most int, s string) string { return markdown.Cut(markdown.Safe(markdown.Head(s, 4*most)), most) },
 	"output":   func(most int, lang, s string) string { return markdown.Block(lang, markdown.Tail(s, most)) },
@@ -38,13 +44,13 @@ var texts = template.Must(template.New("").Funcs(template.FuncMap{
 	"duration": Duration,
 	"tokens":   Tokens,
 	"plural":   plural,
-}).ParseFS(files, "comments/*.md", "prompts/*.md"))
+}
 
 // render fills in a template. The views are fixed types and golden files cover
 // every template, so a failure is a bug.
 func render[View any](name string, view View) string {
 	var out strings.Builder
-	if err := texts.ExecuteTemplate(&out, name, view); err != nil {
+	if err := texts().ExecuteTemplate(&out, name, view); err != nil {
 		panic(err)
 	}
 	return strings.TrimSpace(out.String())

@@ -78,7 +78,7 @@ func serve(ctx context.Context, cfg config.Config, secrets *redact.Secrets, stdo
 		if err != nil {
 			return fmt.Errorf("config: github.private_key_file: %w", err)
 		}
-		public.Accept(creds.WebhookSecret)
+		public.Accept(creds)
 		group.Go(func() error { return r.Run(ctx, app) })
 		return nil
 	}

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +30,18 @@ type arrival struct {
 }
 
 const maxBatch = 256
+
+// statements are those that every delivery runs. SQLite takes longer to parse
+// them than to run them, so each connection does that once.
+type statements struct{ delivery, repo, schedule *sql.Stmt }
+
+func (s *Store) prepareIntake(ctx context.Context) error {
+	var errs [3]error
+	s.intake.delivery, errs[0] = s.write.PrepareContext(ctx, `INSERT INTO deliveries VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`)
+	s.intake.repo, errs[1] = s.write.PrepareContext(ctx, `INSERT INTO repos VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`)
+	s.intake.schedule, errs[2] = s.write.PrepareContext(ctx, schedule)
+	return errors.Join(errs[:]...)
+}
 
 // Receive stores a delivery and schedules its task, and returns once both are
 // durable. A GUID seen before is stored once, and its task merely looks again.
@@ -71,11 +85,7 @@ func (s *Store) commitArrivals() {
 }
 
 func (tx *Tx) receive(batch []arrival) error {
-	insert, err := tx.sql.PrepareContext(tx.ctx, `INSERT INTO deliveries VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`)
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
+	insert, introduce := tx.sql.StmtContext(tx.ctx, tx.store.intake.delivery), tx.sql.StmtContext(tx.ctx, tx.store.intake.repo)
 	repos, tasks := map[int64]bool{0: true}, map[Task]bool{}
 	for _, a := range batch {
 		if _, err := insert.ExecContext(tx.ctx, a.GUID, a.Event, a.Repo.ID, a.Number, tx.now.UnixMilli()); err != nil {
@@ -85,8 +95,7 @@ func (tx *Tx) receive(batch []arrival) error {
 			repos[a.Repo.ID] = true
 			// A delivery may be late, so it introduces a repository but never
 			// renames one. Polling does that.
-			if _, err := tx.sql.ExecContext(tx.ctx, `INSERT INTO repos VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-				a.Repo.ID, a.Repo.Installation, a.Repo.FullName); err != nil {
+			if _, err := introduce.ExecContext(tx.ctx, a.Repo.ID, a.Repo.Installation, a.Repo.FullName); err != nil {
 				return err
 			}
 		}

@@ -56,6 +56,7 @@ type Store struct {
 	dialect     dialect
 	driver      riverdriver.Driver[*sql.Tx]
 	jobs        *river.Client[*sql.Tx] // inserts only; Work starts its own
+	intake      statements
 	node        string
 	inbox       chan arrival
 	closed      chan struct{}
@@ -79,6 +80,9 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	}
 	if err = s.migrate(ctx); err == nil {
 		s.jobs, err = river.NewClient(s.driver, &river.Config{})
+	}
+	if err == nil {
+		err = s.prepareIntake(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing the database: %w", err), s.Close())

@@ -20,6 +20,15 @@ const (
 	PollTask   Kind = "poll"   // look for what no webhook told us
 )
 
+// rest is the least time between two starts of one task. A sync costs about
+// ten calls to GitHub, so a burst of deliveries about one issue shares a few.
+func (k Kind) rest() time.Duration {
+	if k == SyncTask {
+		return 250 * time.Millisecond
+	}
+	return 0
+}
+
 // Task names a piece of work. However often it is scheduled, it runs on one
 // machine at a time, and once more if it was scheduled while running.
 type Task struct {
@@ -45,15 +54,15 @@ const (
 
 const never = math.MaxInt64
 
+const schedule = `INSERT INTO tasks (kind, key, lane, due, again) VALUES ($1, $2, $3, $4, $5)
+	ON CONFLICT (kind, key) DO UPDATE SET
+		due   = CASE WHEN tasks.holder = '' THEN excluded.due ELSE tasks.due END,
+		again = CASE WHEN tasks.holder = '' THEN tasks.again ELSE excluded.due END
+	WHERE excluded.due < CASE WHEN tasks.holder = '' THEN tasks.due ELSE tasks.again END`
+
 // Schedule makes a task due at the given time, unless it is due sooner.
 func (tx *Tx) Schedule(t Task, at time.Time) error {
-	moved, err := changed(tx.sql.ExecContext(tx.ctx, `
-		INSERT INTO tasks (kind, key, lane, due, again) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (kind, key) DO UPDATE SET
-			due   = CASE WHEN tasks.holder = '' THEN excluded.due ELSE tasks.due END,
-			again = CASE WHEN tasks.holder = '' THEN tasks.again ELSE excluded.due END
-		WHERE excluded.due < CASE WHEN tasks.holder = '' THEN tasks.due ELSE tasks.again END`,
-		t.Kind, t.Key, t.Lane, at.UnixMilli(), int64(never)))
+	moved, err := changed(tx.sql.StmtContext(tx.ctx, tx.store.intake.schedule).ExecContext(tx.ctx, t.Kind, t.Key, t.Lane, at.UnixMilli(), int64(never)))
 	if moved {
 		tx.wake(t.Kind, at)
 	}
@@ -92,8 +101,9 @@ func (s *Store) Claim(ctx context.Context, kind Kind) (Lease, error) {
 		err := s.read.QueryRowContext(ctx, `
 			SELECT t.key, t.lane, t.fence + 1, t.failures
 			FROM tasks t LEFT JOIN turns u ON u.kind = t.kind AND u.lane = t.lane
-			WHERE t.kind = $1 AND t.due <= $2 AND (t.holder = '' OR $3) ORDER BY COALESCE(u.served, 0), t.due LIMIT 1`,
-			kind, now.UnixMilli(), steady).Scan(&l.Key, &l.Lane, &l.Fence, &l.Failures)
+			WHERE t.kind = $1 AND t.due <= $2 AND (t.holder = '' OR $3) AND t.started NOT BETWEEN $4 AND $5
+			ORDER BY COALESCE(u.served, 0), t.due LIMIT 1`,
+			kind, now.UnixMilli(), steady, now.Add(-kind.rest()).UnixMilli()+1, now.UnixMilli()).Scan(&l.Key, &l.Lane, &l.Fence, &l.Failures)
 		if err != nil {
 			return l, err
 		}

@@ -46,6 +46,25 @@ func TestATaskScheduledWhileItRunsRunsOnceMore(t *testing.T) {
 	})
 }
 
+func TestASyncRestsBeforeItRunsAgain(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		sync := Task{Kind: SyncTask, Key: "one"}
+		var starts []time.Time
+		for len(starts) < 2 {
+			r.must(r.Schedule(t.Context(), sync))
+			before := time.Now()
+			if l, err := r.Claim(t.Context(), SyncTask); !errors.Is(err, ErrNotFound) {
+				r.must(err)
+				starts = append(starts, before)
+				r.must(r.Release(t.Context(), l, Next{}))
+			}
+		}
+		if gap := time.Since(starts[0]); gap < SyncTask.rest()-time.Millisecond {
+			t.Errorf("it ran twice within %s", gap)
+		}
+	})
+}
+
 func TestAStaleWorkerWritesNothing(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.must(r.Schedule(t.Context(), task("one", 1)))

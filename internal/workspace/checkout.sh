@@ -59,6 +59,17 @@ oversized() {
 	find . -name .git -prune -o -type f -size "+${LIMIT}c" -exec git ls-files --others --modified --exclude-standard -- {} +
 }
 
+# settled runs a command on an index that git has just compared with the files.
+# Git distrusts every file as new as the index, which after a checkout is most of
+# them, and would store each again, since it cannot write where it borrows objects.
+settled() {
+	if git update-index -q --refresh >/dev/null 2>&1; then touch -d '2 seconds' .git/index || true; fi
+	status=0
+	"$@" || status=$?
+	touch -c .git/index
+	return $status
+}
+
 verb=$1
 shift
 case $verb in
@@ -88,8 +99,8 @@ bundle) # the arguments are paths that stay as they were
 	flatten
 	[ -z "$(oversized)" ] || exit "$TOO_LARGE"
 	# Exit 1 means that something git cannot hold, such as a name that it reserves, was passed over.
-	once_more git add --all --ignore-errors || [ $? -eq 1 ]
-	git reset --quiet -- "$@"
+	settled once_more git add --all --ignore-errors || [ $? -eq 1 ]
+	git reset --quiet --no-refresh -- "$@"
 	tree=$(git write-tree)
 	if [ "$tree" != "$(git rev-parse 'HEAD^{tree}')" ]; then
 		git update-ref refs/heads/outgoing "$(git commit-tree -p HEAD -m work "$tree")"

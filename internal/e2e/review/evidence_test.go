@@ -29,13 +29,17 @@ func TestTheCheckRunShowsTheEvidenceAndItsButtonsRunTheChecksAgain(t *testing.T)
 	s.rounds(1)
 
 	// "Re-run all checks"
-	body := fmt.Sprintf(`{"action": "rerequested", "check_suite": {"head_branch": %q}, "sender": {"login": "maintainer"},
-		"installation": {"id": %d}, "repository": {"id": %d, "full_name": %q}}`, s.pull.Branch, w.GitHub.Install("acme").ID, s.repo.ID, s.repo.FullName())
-	mac := hmac.New(sha256.New, []byte(w.GitHub.App().WebhookSecret))
-	mac.Write([]byte(body))
-	status, err := githubtest.Delivery{GUID: "all-checks", Event: "check_suite", Body: []byte(body), Signature: fmt.Sprintf("sha256=%x", mac.Sum(nil))}.Send(w.URL + "/webhook")
-	w.Must(err)
-	equal(t, "the webhook's answer", status, http.StatusAccepted)
+	rerunSuiteOf := func(app int64) int {
+		body := fmt.Sprintf(`{"action": "rerequested", "check_suite": {"head_branch": %q, "app": {"id": %d}}, "sender": {"login": "maintainer"},
+			"installation": {"id": %d}, "repository": {"id": %d, "full_name": %q}}`, s.pull.Branch, app, w.GitHub.Install("acme").ID, s.repo.ID, s.repo.FullName())
+		mac := hmac.New(sha256.New, []byte(w.GitHub.App().WebhookSecret))
+		mac.Write([]byte(body))
+		status, err := githubtest.Delivery{GUID: fmt.Sprint("suite-", app), Event: "check_suite", Body: []byte(body), Signature: fmt.Sprintf("sha256=%x", mac.Sum(nil))}.Send(w.URL + "/webhook")
+		w.Must(err)
+		return status
+	}
+	equal(t, "the answer about another App's suite", rerunSuiteOf(w.GitHub.App().ID+1), http.StatusNoContent)
+	equal(t, "the answer about ours", rerunSuiteOf(w.GitHub.App().ID), http.StatusAccepted)
 	s.check(3, "success")
 
 	story := s.rounds(2)

@@ -62,6 +62,12 @@ func (j *job) share(ctx context.Context) (withheld string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if s.Pull.Number != 0 {
+		// A push would bring back a branch that was merged and deleted.
+		if _, err := j.findPull(ctx, from.Repo); err != nil {
+			return "", err
+		}
+	}
 	b, err := j.pull(ctx, from)
 	if err != nil {
 		return "", err

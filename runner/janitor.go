@@ -44,8 +44,7 @@ func (r *Runner) dropAbandoned(ctx context.Context, before time.Time) error {
 			if s.State() != engine.Stopped {
 				return nil
 			}
-			s.Restarting, s.Halt, s.Wait, s.Pull = true, nil, nil, engine.Pull{}
-			s.Record(engine.Entry{Kind: "work-expired"})
+			s.Expire()
 			return tx.DropCheckpoint(id)
 		})
 		if err != nil {

@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -76,7 +78,14 @@ func (j *job) run(ctx context.Context) error {
 }
 
 // step takes the story's next step.
-func (j *job) step(ctx context.Context) error {
+func (j *job) step(ctx context.Context) (err error) {
+	// A bug that one story meets ends in a question, like any lasting failure.
+	defer func() {
+		if cause := recover(); cause != nil {
+			zerolog.Ctx(ctx).Error().Str("repo", j.story.Repo.FullName).Int("issue", j.story.Issue.Number).Bytes("stack", debug.Stack()).Msgf("panic: %v", cause)
+			err = fmt.Errorf("a bug in storyloop: %v", cause)
+		}
+	}()
 	if err := workspace.Room(j.Config.DataDir); err != nil {
 		return err
 	}
@@ -92,7 +101,7 @@ func (j *job) step(ctx context.Context) error {
 	}
 	switch {
 	case s.Session != nil:
-		return j.recover(ctx)
+		return j.resume(ctx)
 	case s.Phase != engine.Prepare && s.Patch != "":
 		return j.restorePatch(ctx)
 	case s.Phase != engine.Prepare && s.Mark != "":

@@ -43,9 +43,9 @@ func (j *job) session(ctx context.Context) error {
 	return j.conclude(ctx)
 }
 
-// recover takes up a session that a crash cut short. If its checkout is on
+// resume takes up a session that a crash cut short. If its checkout is on
 // this machine, the result or the work in it still counts.
-func (j *job) recover(ctx context.Context) error {
+func (j *job) resume(ctx context.Context) error {
 	here := j.holdsLatest()
 	err := j.decide(ctx, func(s *engine.Story) {
 		if s.Session.Ending == "" || !here {

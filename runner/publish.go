@@ -110,7 +110,9 @@ func (j *job) disown(ctx context.Context) error {
 		return nil
 	}
 	pulls, err := j.github(j.story.Repo).OpenPulls(ctx, j.story.Branch())
-	if err != nil || len(pulls) == 0 {
+	if github.Refused(err) || err == nil && len(pulls) == 0 {
+		return nil // the notice is a courtesy, and must not hold up the restart
+	} else if err != nil {
 		return err
 	}
 	return j.commit(ctx, func(tx *store.Tx, s *store.Story) error {

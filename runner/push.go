@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,14 +27,15 @@ func (j *job) pull(ctx context.Context, from origin) (branches, error) {
 		return branches{}, err
 	}
 	b := branches{from, commits[0], commits[1]}
-	base := b.base
-	if base == "" {
-		base = w.Baseline
-	}
-	if w, err = j.catchUp(ctx, w, b.tip, base); err != nil || w.Tip == j.story.Work.Tip {
+	was := w
+	if w, err = j.catchUp(ctx, w, b.tip, cmp.Or(b.base, w.Baseline)); err != nil || w.Head == was.Head && w.Tip == was.Tip {
 		return b, err
 	}
-	return b, j.checkpoint(ctx, w, only(func(s *engine.Story) { s.Record(engine.Entry{Kind: "branch-merged", Commit: w.Tip}) }))
+	return b, j.checkpoint(ctx, w, only(func(s *engine.Story) {
+		if w.Tip != was.Tip {
+			s.Record(engine.Entry{Kind: "branch-merged", Commit: w.Tip})
+		}
+	}))
 }
 
 // push puts Head on the story's branch, if nothing in it forbids that.

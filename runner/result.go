@@ -184,6 +184,7 @@ func (j *job) finish(ctx context.Context, co *workspace.Checkout, found findings
 		if outcome.Moved, err = j.differs(ctx, w, s.Round.From, w.Tip); err != nil {
 			return err
 		}
+		outcome.Moved = outcome.Moved || j.revised(ctx, w, w.Spec) || j.revised(ctx, w, s.Project.Board)
 	}
 	return j.checkpoint(ctx, w, func(tx *store.Tx, s *store.Story) error {
 		s.Record(log...)
@@ -209,6 +210,23 @@ func (j *job) differs(ctx context.Context, w engine.Work, commits ...string) (bo
 		}
 	}
 	return false, nil
+}
+
+// revised reports whether the round edited the spec or the board because a
+// comment on it asked. Any other change to them is only bookkeeping.
+func (j *job) revised(ctx context.Context, w engine.Work, name string) bool {
+	round := j.story.Round
+	if name == "" || !slices.ContainsFunc(round.Items, func(f engine.Feedback) bool { return f.Path == name }) {
+		return false
+	}
+	text := func(commit string) string {
+		data, _ := j.ws.ReadFile(ctx, commit, name) // a missing file reads as empty
+		if name == w.Spec {
+			return strings.TrimSpace(spec.Body(spec.StripMarkers(data)))
+		}
+		return string(data)
+	}
+	return text(round.From) != text(w.Tree)
 }
 
 // readTexts picks up the description and the thread replies, if the agent wrote them.

@@ -192,7 +192,7 @@ func (l *look) apply(tx *store.Tx, s *store.Story) error {
 	}
 	effects = append(effects, l.applyIssue(&s.Story)...)
 	if l.pull != nil && l.pull.Number == s.Pull.Number {
-		l.applyFeedback(&s.Story)
+		effects = append(effects, l.applyFeedback(&s.Story)...)
 		if err := l.awaitMergeable(tx, s); err != nil {
 			return err
 		}

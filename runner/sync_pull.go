@@ -182,7 +182,7 @@ func (l *look) readCI(ctx context.Context) error {
 }
 
 // applyFeedback hands the story all that is new at once, so that it makes one round.
-func (l *look) applyFeedback(s *engine.Story) {
+func (l *look) applyFeedback(s *engine.Story) (notices []store.Effect) {
 	events := l.pull.people
 	if s.State() == engine.PROpen && s.Rounds == l.story.Rounds {
 		events = slices.Concat(events, l.pull.machines)
@@ -193,8 +193,8 @@ func (l *look) applyFeedback(s *engine.Story) {
 		if !s.First(h.key) {
 			continue
 		}
-		if h.command != "" && (h.command != engine.Approve || l.shownBefore(s, h.at)) {
-			s.Obey(h.command, h.By)
+		if h.command != "" && (h.command == engine.Approve && !l.shownBefore(s, h.at) || !s.Obey(h.command, h.By)) {
+			notices = append(notices, comment("unheeded:"+h.key, l.pull.Number, templates.DoesNotApply(h.command, s.State())))
 		}
 		if h.Kind != "" {
 			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at)
@@ -206,6 +206,7 @@ func (l *look) applyFeedback(s *engine.Story) {
 	case len(items) > 0:
 		s.Hear(items...)
 	}
+	return notices
 }
 
 // shownBefore reports whether the story's question was on GitHub before a

@@ -27,7 +27,8 @@ func (s *Story) Obey(command Command, by string) bool {
 	case command == Stop:
 		s.Stop("Stopped by " + by + ".")
 	case command == Restart:
-		s.Restarting, s.Stopped, s.Halt, s.Wait, s.Pull = true, "", nil, nil, Pull{}
+		s.Stopped = ""
+		s.giveUpWork()
 	case command == Retry && s.Asking():
 		s.rearm(s.failedStep())
 		s.Continue(by)
@@ -130,7 +131,8 @@ func (s *Story) Stop(reason string) {
 func (s *Story) Relabel(by string) {
 	switch {
 	case s.Merged:
-		s.Merged, s.Restarting, s.Halt, s.Wait, s.Pull = false, true, nil, nil, Pull{}
+		s.Merged = false
+		s.giveUpWork()
 	case s.Asking() && s.Halt.Cause.outsideTheWork():
 		s.rearm(s.failedStep())
 	}
@@ -151,6 +153,15 @@ func (s *Story) Continue(by string) {
 		}
 	}
 	s.nextRound()
+}
+
+// giveUpWork has the story's next worker call StartOver.
+func (s *Story) giveUpWork() { s.Restarting, s.Halt, s.Wait, s.Pull = true, nil, nil, Pull{} }
+
+// Expire records that a stopped story's work is no longer kept.
+func (s *Story) Expire() {
+	s.giveUpWork()
+	s.Record(Entry{Kind: "work-expired"})
 }
 
 // StartOver acts on a restart: only the issue, the history and the spend stay.

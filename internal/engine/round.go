@@ -225,9 +225,14 @@ func (s *Story) Pushed() {
 
 const superseded = "superseded:"
 
-// Superseded reports whether we have pushed a later commit on top of this
-// one. GitHub can be slow to show that on the pull request.
-func (s *Story) Superseded(commit string) bool { return s.Seen[superseded+commit] }
+// Superseded reports whether we have just pushed a later commit on top of this
+// one. GitHub can be slow to show that on the pull request, but if it lasts,
+// a person has moved the branch back.
+func (s *Story) Superseded(commit string) bool {
+	const lag = 5 * time.Minute
+	n := len(s.Steps)
+	return s.Seen[superseded+commit] && (n == 0 || s.Now.Sub(s.Steps[n-1].Ended) < lag)
+}
 
 // Published ends the story's first pass, or a round, with the pull request
 // up to date.

@@ -156,3 +156,17 @@ func TestARoundDoesNotEndWithAnswersWhileAReviewIsDue(t *testing.T) {
 	act("blocked reply empty", "verify")
 	act("pass", "review")
 }
+
+func TestAnEarlierCommitIsTakenForGitHubsLagOnlyForAWhile(t *testing.T) {
+	s := withOpenPull()
+	s.Begin()
+	s.Work.Head = "second"
+	s.Pushed()
+	s.Published(s.Pull)
+	if !s.Superseded("first") {
+		t.Error("it is believed at once")
+	}
+	if s.Now = s.Now.Add(time.Hour); s.Superseded("first") {
+		t.Error("it is not believed after an hour")
+	}
+}

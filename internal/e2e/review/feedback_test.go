@@ -236,3 +236,54 @@ func TestARoundOfAnswersThatIsResumedOnANewBaseKeepsTheBasesChanges(t *testing.T
 	s.rounds(2)
 	equal(t, "what the pull request changes", s.repo.Git("diff", "--name-only", "main..."+s.pull.Branch), "hello.txt\nnotes.txt")
 }
+
+func TestAnEditToTheSpecIsPublishedOnlyIfACommentOnItAsked(t *testing.T) {
+	const specFile, boardFile = "_bmad-output/implementation-artifacts/spec-1-1-greet.md", "_bmad-output/implementation-artifacts/sprint-status.yaml"
+	w := start(t, st.Options{Agent: `followup() { if ! told 'Why so?'; then sed -i "s/Please see to it/Reworded $n/" "$STORYLOOP_SPEC"; fi; answer Seen; finish; }`})
+	s := w.await(w.Label(w.Repo(githubtest.Files{st.PolicyFile: unreviewed, boardFile: "development_status:\n  1-1-greet: ready-for-dev\n"}), "Story 1.1: Greet"))
+	for i, remark := range []githubtest.Inline{{Path: "hello.txt", Body: "Is this right?"}, {Path: specFile, Body: "Why so?"}, {Path: specFile, Body: "Reword this."}} {
+		equal(t, "commits", s.commits(), 1)
+		remark.Line = 1
+		s.pull.Review("maintainer", githubtest.Commented, "", remark)
+		s.rounds(i + 1)
+	}
+	equal(t, "commits", s.commits(), 2)
+	w.Contains(s.file(specFile), "Reworded 3")
+	w.Contains(s.replies(3)[2].Body, s.pull.Head())
+}
+
+func TestARoundKnowsItsSignedCommitAfterAKill(t *testing.T) {
+	w := start(t, st.Options{Agent: `followup() { echo noted >notes.txt; answer Added; finish; }`})
+	repo := w.Repo(githubtest.Files{st.PolicyFile: unreviewed})
+	repo.RequireSignaturesOn("main")
+	s := w.await(w.Label(repo, "Add a greeting"))
+	kill := w.killAfter(s.pull.Branch)
+	s.remark("Add notes.")
+	kill()
+	w.Start()
+	equal(t, "people's commits taken in", len(s.rounds(1).Entries("branch-merged")), 0)
+	equal(t, "commits", s.commits(), 2)
+	w.Contains(s.replies(1)[0].Body, s.pull.Head())
+	w.Contains(s.pull.Body(), "Since it opened")
+}
+
+func TestACommandInAThreadThatDoesNotApplyIsAnswered(t *testing.T) {
+	s := start(t, st.Options{}).open(unreviewed)
+	s.remark("/storyloop approve")
+	s.Contains(s.AwaitComment(s.pull.Issue, "unheeded", 1), "approve")
+	s.idle(0)
+}
+
+func TestAQuestionDoesNotBringBackAMergedBranch(t *testing.T) {
+	w := start(t, st.Options{Agent: `followup() { echo noted >notes.txt; await go; block 'Which notes?'; }`})
+	s := w.open(unreviewed)
+	s.remark("Add notes.")
+	w.AwaitPrinted("awaiting go")
+	w.GitHub.WaitDeliveries()
+	w.GitHub.HoldDeliveries()
+	w.Must(s.pull.Merge("maintainer"))
+	s.repo.DeleteBranch(s.pull.Branch)
+	w.Signal("go")
+	w.Await(s.issue, engine.Merged)
+	equal(t, "the branch's head", s.repo.Head(s.pull.Branch), "")
+}

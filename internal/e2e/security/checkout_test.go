@@ -87,13 +87,15 @@ func TestWorkInAnOddTreeIsKeptWhole(t *testing.T) {
 	w := st.New(t, st.Options{Agent: scripted})
 	const commit = "git -c user.name=agent -c user.email=agent@localhost commit -qm work"
 	cases := map[string]string{
-		"a deleted .git":         "rm -rf .git",
-		"lost objects":           "git add -A; rm -rf .git/objects",
-		"an embedded repository": "(cd app/src && git init -q && git add -A && " + commit + "); git init -q app",
-		"one that is committed":  "(cd app && git init -q && git add -A && " + commit + "); git add -A; " + commit,
-		"unreadable files":       "chmod 0 app/src/work.txt app .git",
-		"an unreadable folder":   "chmod 0 app",
-		"a FIFO for .gitignore":  "mkfifo app/.gitignore; touch .git/index.lock",
+		"a deleted .git":                   "rm -rf .git",
+		"lost objects":                     "git add -A; rm -rf .git/objects",
+		"an embedded repository":           "(cd app/src && git init -q && git add -A && " + commit + "); git init -q app",
+		"one that is committed":            "(cd app && git init -q && git add -A && " + commit + "); git add -A; " + commit,
+		"unreadable files":                 "chmod 0 app/src/work.txt app .git",
+		"an unreadable folder":             "chmod 0 app",
+		"a FIFO for .gitignore":            "mkfifo app/.gitignore; touch .git/index.lock",
+		"an edit in the second of git add": "echo lost >app/src/work.txt; git add -A; echo work >app/src/work.txt",
+		"an edit that git need not notice": "echo lost >app/src/work.txt; git add -A; echo work >app/src/work.txt; sleep 1",
 	}
 	var issues []st.Issue
 	for name, damage := range cases {
@@ -104,6 +106,7 @@ func TestWorkInAnOddTreeIsKeptWhole(t *testing.T) {
 		if got, want := issue.Repo.Paths(issue.Branch()), []string{st.PolicyFile, "app/src/work.txt", "dev.sh", "hello.txt"}; !slices.Equal(got, want) {
 			t.Errorf("after %s the branch has %q, want %q", issue.Title(), got, want)
 		}
+		w.Contains(file(t, issue, "app/src/work.txt"), "work")
 	}
 }
 

@@ -82,9 +82,10 @@ func (a *Admin) listPage(r *http.Request, f templates.Frame) (templates.Page, er
 			return nil, err
 		}
 	}
-	if list.Repos, err = a.Store.RepoNames(r.Context()); err != nil {
+	if list.Repos, err = a.Store.RepoNames(r.Context(), size+1); err != nil {
 		return nil, err
 	}
+	list.ManyRepos = len(list.Repos) > size
 	return templates.ListPage(list), nil
 }
 

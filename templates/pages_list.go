@@ -35,6 +35,7 @@ type StoryList struct {
 	Repo           string
 	Matching       map[engine.State]int // of the stories in Repo
 	Repos          []string
+	ManyRepos      bool // too many for a menu
 	Number, Offset int
 	More           bool
 	Label, WebURL  string

@@ -66,29 +66,3 @@ func (s *Store) addTokens(ctx context.Context, days []Day) error {
 	}
 	return err
 }
-
-// RepoNames lists the repositories that have a story.
-func (s *Store) RepoNames(ctx context.Context) ([]string, error) {
-	rows, err := s.read.QueryContext(ctx, `SELECT DISTINCT full_name FROM repos r WHERE EXISTS (SELECT 1 FROM stories WHERE repo = r.id) ORDER BY full_name`)
-	if err != nil {
-		return nil, err
-	}
-	return collect(rows, func(name *string) error { return rows.Scan(name) })
-}
-
-// CountsIn is Counts for one repository, named in any letter case.
-func (s *Store) CountsIn(ctx context.Context, fullName string) (map[engine.State]int, error) {
-	rows, err := s.read.QueryContext(ctx, `SELECT rank, count(*) FROM stories
-		WHERE repo IN (SELECT id FROM repos WHERE lower(full_name) = lower($1)) GROUP BY rank`, plain(fullName))
-	if err != nil {
-		return nil, err
-	}
-	counts := map[engine.State]int{}
-	_, err = collect(rows, func(n *int) error {
-		var rank int
-		err := rows.Scan(&rank, n)
-		counts[engine.States()[rank]] = *n
-		return err
-	})
-	return counts, err
-}

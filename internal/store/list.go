@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/storyloop/storyloop/internal/engine"
@@ -77,18 +78,38 @@ func (s *Store) Live(ctx context.Context, repo int64) ([]Summary, error) {
 	return summaries(s.read.QueryContext(ctx, selectSummary+`s.repo = $1 AND s.rank <= $2 AND (s.rank < $2 OR s.pr_open)`, repo, rank(engine.Stopped)))
 }
 
-// Counts returns how many stories are in each state.
-func (s *Store) Counts(ctx context.Context) (map[engine.State]int, error) {
-	rows, err := s.read.QueryContext(ctx, `SELECT rank, count(*) FROM stories GROUP BY rank`)
+// RepoNames lists up to limit of the repositories that have a story.
+func (s *Store) RepoNames(ctx context.Context, limit int) ([]string, error) {
+	rows, err := s.read.QueryContext(ctx, `SELECT full_name FROM repos r WHERE EXISTS (SELECT 1 FROM stories WHERE repo = r.id)
+		ORDER BY lower(full_name) LIMIT $1`, limit)
 	if err != nil {
 		return nil, err
 	}
-	counts := map[engine.State]int{}
+	names, err := collect(rows, func(name *string) error { return rows.Scan(name) })
+	return slices.Compact(names), err
+}
+
+// Counts returns how many stories are in each state.
+func (s *Store) Counts(ctx context.Context) (map[engine.State]int, error) {
+	return counts(s.read.QueryContext(ctx, `SELECT rank, count(*) FROM stories GROUP BY rank`))
+}
+
+// CountsIn is Counts for one repository, named in any letter case.
+func (s *Store) CountsIn(ctx context.Context, fullName string) (map[engine.State]int, error) {
+	return counts(s.read.QueryContext(ctx, `SELECT rank, count(*) FROM stories
+		WHERE repo IN (SELECT id FROM repos WHERE lower(full_name) = lower($1)) GROUP BY rank`, plain(fullName)))
+}
+
+func counts(rows *sql.Rows, err error) (map[engine.State]int, error) {
+	if err != nil {
+		return nil, err
+	}
+	byState := map[engine.State]int{}
 	_, err = collect(rows, func(n *int) error {
 		var rank int
 		err := rows.Scan(&rank, n)
-		counts[engine.States()[rank]] = *n
+		byState[engine.States()[rank]] = *n
 		return err
 	})
-	return counts, err
+	return byState, err
 }

@@ -85,12 +85,35 @@ func TestTheListPagesAndFiltersAndPutsWhatNeedsAPersonFirst(t *testing.T) {
 	}
 	w.Contains(v.get("/stories/acme/odd/1"), "Moon landed · &lt;crew&gt;")
 
+	w.Contains(v.get("/"), ">acme/even</option>", ">acme/odd</option>")
+
 	_, header := v.ask(http.StatusOK, http.MethodGet, "/?state=running", nil)
 	v.ask(http.StatusNotModified, http.MethodGet, "/?state=running", nil, "If-None-Match", header.Get("ETag"))
 
 	_, _, err = db.Spend(t.Context(), 1, engine.Spend{Fresh: 100_000_000, Cached: 500_000_000})
 	w.Must(err)
 	w.Contains(v.get("/overview"), "150M tokens", `class="budget"`, "1 escalated")
+}
+
+func TestTooManyRepositoriesForAMenuAreFilteredByName(t *testing.T) {
+	w := st.New(t, st.Options{FirstRun: true})
+	db, err := store.Open(t.Context(), store.Options{Dir: w.DataDir})
+	w.Must(err)
+	defer db.Close()
+	w.Must(db.Do(t.Context(), func(tx *store.Tx) error {
+		for n := range int64(60) {
+			repo := store.Repo{ID: n + 1, Installation: 1, FullName: fmt.Sprintf("acme/repo-%02d", n)}
+			w.Must(tx.SaveRepo(repo))
+			s, err := tx.CreateStory(repo, engine.New(engine.Issue{Number: 1}))
+			w.Must(err)
+			_, err = tx.SaveStory(s)
+			w.Must(err)
+		}
+		return nil
+	}))
+	page := operator(t, w, w.Node).get("/?repo=acme/repo-59")
+	w.Contains(page, `type="search" value="acme/repo-59"`, "acme/repo-59#1")
+	w.Lacks(page, "<option", "acme/repo-58")
 }
 
 func TestDaysCountTheSameInBothDatabases(t *testing.T) {

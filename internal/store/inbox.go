@@ -61,8 +61,10 @@ func (s *Store) Receive(ctx context.Context, d Delivery) error {
 	}
 }
 
+// commitArrivals leaves a moment between commits. Without it, a disk that
+// syncs quickly is handed a flood of deliveries two at a time.
 func (s *Store) commitArrivals() {
-	for {
+	for ; ; time.Sleep(time.Millisecond) {
 		var batch []arrival
 		select {
 		case <-s.closed:

@@ -62,7 +62,7 @@ func (r *rig) advance() {
 			r.Marked(r.row)
 		case r.Phase == Verify && r.Proven():
 			r.Passed()
-		case r.Phase == Publish && r.Round != nil && r.Round.Unchanged:
+		case r.Phase == Publish && r.Round != nil && r.Round.AnswersOnly():
 			r.Published(Pull{Number: 2})
 		case r.Phase == Publish:
 			if r.pushed {

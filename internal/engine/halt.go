@@ -1,6 +1,12 @@
 package engine
 
-import "time"
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/storyloop/storyloop/internal/markdown"
+)
 
 // Cause is the kind of thing that made a story ask a person.
 type Cause string
@@ -48,6 +54,20 @@ type Halt struct {
 
 	Number  int // counts the story's halts
 	AskedAt time.Time
+}
+
+// question is what a reply answers. The next session starts with no memory, so
+// it needs the agent's own words to make sense of "take the second option".
+func (h *Halt) question() string {
+	const most = 8 << 10
+	switch words := markdown.Head(h.Words, most); h.Cause {
+	case Question:
+		return cmp.Or(words, h.Reason)
+	case Contradiction:
+		return strings.TrimSpace(h.Reason + "\n\n" + words)
+	default:
+		return h.Reason
+	}
 }
 
 // Asking reports whether a question is out and the story waits for a reply.

@@ -78,7 +78,7 @@ func (s *Story) PatchFailed(problem string) {
 
 // Answer takes a writer's reply to the question that is out.
 func (s *Story) Answer(note Note) {
-	note.Answers = s.Halt.Reason
+	note.Answers = s.Halt.question()
 	s.Issue.Notes = append(s.Issue.Notes, note)
 	s.Record(Entry{Kind: "reply-received", By: note.By})
 	_, instructs := markdown.Command(note.Text)

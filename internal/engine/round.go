@@ -114,7 +114,7 @@ func (s *Story) AnswerWith(items ...Feedback) {
 	for _, item := range items {
 		texts = append(texts, item.Text)
 	}
-	s.Issue.Notes = append(s.Issue.Notes, Note{By: items[0].By, Text: strings.Join(texts, "\n\n"), Answers: s.Halt.Reason})
+	s.Issue.Notes = append(s.Issue.Notes, Note{By: items[0].By, Text: strings.Join(texts, "\n\n"), Answers: s.Halt.question()})
 	s.Round.Items, s.Round.Unchanged = append(s.Round.Items, s.placed(items)...), false
 	s.Record(Entry{Kind: "reply-received", By: items[0].By})
 	s.Mark = "" // the next finished session advances the row

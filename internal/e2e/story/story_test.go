@@ -59,7 +59,9 @@ func TestALabelLeadsThroughTheRealClaudeToOnePullRequest(t *testing.T) {
 func TestOnlyAWritersReplyResumesAStoryAfterARestart(t *testing.T) {
 	w := st.New(t, st.Options{Agent: `dev() {
 		echo begun >begun.txt
-		if told 'Make it green'; then echo hello >hello.txt; finish; else block 'Which colour should it be?'; fi
+		if told 'Make it green'; then echo hello >hello.txt; finish; else block 'Which colour should it be?
+
+The walls are yellow.'; fi
 	}`})
 	repo := w.Repo(nil)
 	issue := w.Label(repo, "Paint it")
@@ -87,6 +89,7 @@ func TestOnlyAWritersReplyResumesAStoryAfterARestart(t *testing.T) {
 	pull, story := w.AwaitPull(issue)
 	w.Ran(story, "dev dev review")
 	w.Lacks(w.Transcript(), "mauve", "teal")
+	w.Contains(w.Transcript(), "Which colour should it be?", "The walls are yellow.") // the whole question is in the prompt
 	w.Contains(pull.Body(), "Which colour should it be?", "Make it green")
 	w.Until("the waiting label is off", func() bool { return !slices.Contains(issue.Labels(), "storyloop:waiting") })
 }

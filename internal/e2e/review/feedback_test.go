@@ -279,8 +279,10 @@ func TestAQuestionDoesNotBringBackAMergedBranch(t *testing.T) {
 	s := w.open(unreviewed)
 	s.remark("Add notes.")
 	w.AwaitPrinted("awaiting go")
-	w.GitHub.WaitDeliveries()
-	w.GitHub.HoldDeliveries()
+	w.GitHub.Intercept(func(r githubtest.Request) (f githubtest.Fault) {
+		f.Hang = r.Method == "GET" && strings.HasSuffix(r.Path, "/issues/1") // so that no sync hears of the merge
+		return f
+	})
 	w.Must(s.pull.Merge("maintainer"))
 	s.repo.DeleteBranch(s.pull.Branch)
 	w.Signal("go")

@@ -32,8 +32,7 @@ var pageFuncs = template.FuncMap{
 	"state":    stateName,
 	"terminal": terminalText,
 	"reveal":   reveal,
-	"ticks":    func(s string) []string { return strings.Split(s, "`") },
-	"odd":      func(n int) bool { return n%2 == 1 },
+	"ticks":    codeSpans,
 	"add":      func(a, b int) int { return a + b },
 }
 

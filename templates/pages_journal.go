@@ -105,6 +105,21 @@ type Wording struct {
 	Code bool
 }
 
+var backticked = regexp.MustCompile("`+[^`\n]*`+")
+
+// codeSpans splits text at the code that single backticks mark within a line.
+// Fences and stray backticks stay as they are.
+func codeSpans(text string) (words []Wording) {
+	end := 0
+	for _, at := range backticked.FindAllStringIndex(text, -1) {
+		if code := text[at[0]+1 : at[1]-1]; code != "" && !strings.Contains(code, "`") {
+			words = append(words, Wording{Text: text[end:at[0]]}, Wording{code, true})
+			end = at[1]
+		}
+	}
+	return append(words, Wording{Text: text[end:]})
+}
+
 // Lines is the journal in plain words.
 func (v StoryView) Lines() []JournalLine {
 	lines := make([]JournalLine, len(v.Journal))

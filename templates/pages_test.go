@@ -83,6 +83,26 @@ func TestJournalEntriesReadAsSentences(t *testing.T) {
 	}
 }
 
+func TestOnlyPairedBackticksMarkCode(t *testing.T) {
+	for text, want := range map[string]string{
+		"`a` or `b c`?":        "[a] or [b c]?",
+		"a ` stray\nand `one`": "a ` stray\nand [one]",
+		"```go\nx := 1\n```":   "```go\nx := 1\n```",
+		"`` and ``two``":       "`` and ``two``",
+	} {
+		var got strings.Builder
+		for _, word := range codeSpans(text) {
+			if word.Code {
+				word.Text = "[" + word.Text + "]"
+			}
+			got.WriteString(word.Text)
+		}
+		if got.String() != want {
+			t.Errorf("got %q, want %q", got.String(), want)
+		}
+	}
+}
+
 func TestAToolsInputIsSpelledOut(t *testing.T) {
 	for input, want := range map[string]string{
 		`{"path":"a.go","content":"one\ntwo","lines":[1,2]}`: "path: a.go\ncontent: one\ntwo\nlines: [1,2]",

@@ -26,9 +26,13 @@ test:
 	@.ci/tools test
 	go test -timeout 12m $(ARGS) ./...
 
+# Watching SQLite's translated C and the regexp compiler would take three quarters of the time.
+# Leave out no package that uses sync.Map or atomics: the linker would mix in its unwatched copy.
+UNWATCHED = -gcflags=modernc.org/...=-d=checkptr=0 -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=regexp/...=-race=false
+
 race:
 	@.ci/tools test race
-	CGO_ENABLED=1 go test -race -timeout 45m $(ARGS) ./...
+	CGO_ENABLED=1 GOFLAGS='$(UNWATCHED)' go test -race -timeout 45m $(ARGS) ./...
 
 lint:
 	@.ci/tools lint

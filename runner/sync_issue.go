@@ -201,9 +201,13 @@ func (l *look) applyBlockers(s *engine.Story) []store.Effect {
 	case len(b.names) == 0:
 		s.Release(engine.ForIssue)
 	case len(b.cycle) == 0:
-		s.Await(engine.Wait{Kind: engine.ForIssue, Reason: "It is blocked by " + strings.Join(b.names, ", ") + ", and starts when that is closed."})
+		verb := "that is"
+		if len(b.names) > 1 {
+			verb = "they are"
+		}
+		s.Await(engine.Wait{Kind: engine.ForIssue, Reason: fmt.Sprintf("It is blocked by %s, and starts when %s closed.", strings.Join(b.names, ", "), verb)})
 	default:
-		chain := strings.Join(b.cycle, " is blocked by ") + "."
+		chain := b.cycle[0] + " is blocked by " + strings.Join(b.cycle[1:], ", which is blocked by ") + "."
 		s.Await(engine.Wait{Kind: engine.ForIssue, Reason: "Its dependencies form a cycle: " + chain})
 		return []store.Effect{comment(fmt.Sprintf("cycle:%d:%.8s", s.Issue.Number, digest(chain)), s.Issue.Number, templates.Cycle(chain))}
 	}

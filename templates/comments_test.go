@@ -129,7 +129,7 @@ func samples(say wording) map[string]string {
 		"edited":                 templates.EditedAfterLabel(say("storyloop")),
 		"does-not-apply":         templates.DoesNotApply(engine.Retry, engine.Running),
 		"does-not-apply-approve": templates.DoesNotApply(engine.Approve, engine.Escalated),
-		"cycle":                  templates.Cycle(say("#12 is blocked by #13 is blocked by #12.")),
+		"cycle":                  templates.Cycle(say("#12 is blocked by #13, which is blocked by #12.")),
 		"finding":                templates.Finding(opened(say), finding),
 		"restarted":              templates.Restarted(opened(say)),
 		"unknown-command":        templates.UnknownCommand(say("aprove")),
@@ -262,7 +262,7 @@ func outsideCode(t *testing.T, md string) string {
 func TestOurOwnReferencesToIssuesStillLink(t *testing.T) {
 	all := samples(asWritten)
 	for name, reference := range map[string]string{
-		"status-waiting-issue": "by #3,", "status-stopped": "request #15 ", "cycle": "<p>#12 is blocked by #13 ", "finding": "of #15 ", "pull": "<p>Closes #12</p>",
+		"status-waiting-issue": "by #3,", "status-stopped": "request #15 ", "cycle": "<p>#12 is blocked by #13,", "finding": "of #15 ", "pull": "<p>Closes #12</p>",
 	} {
 		if page := outsideCode(t, all[name]); !strings.Contains(page, reference) {
 			t.Errorf("%s does not hold %q as plain text:\n%s", name, reference, page)

@@ -51,6 +51,12 @@ does not know are listed as ignored. In any other policy they are errors.`,
   storyloop check spec _bmad-output/implementation-artifacts/spec-export.md
   storyloop check board _bmad-output/implementation-artifacts/sprint-status.yaml --json`,
 		SilenceUsage: true,
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return slices.Sorted(maps.Keys(checkFormats)), cobra.ShellCompDirectiveNoFileComp
+			}
+			return nil, cobra.ShellCompDirectiveDefault
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return errors.New("check needs a kind and a file: storyloop check policy|spec|board FILE")

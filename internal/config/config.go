@@ -206,7 +206,7 @@ func (c *Config) validate() error {
 		{"workers", c.Workers >= 1 && c.Workers <= 1000, "be between 1 and 1000"},
 		{"poll_interval", c.PollInterval.Duration > 0, "be longer than zero"},
 		{"retention", c.Retention.Duration > 0, "be longer than zero"},
-		{"label", strings.TrimSpace(c.Label) != "" && len([]rune(c.WaitingLabel())) <= 50 && !strings.Contains(c.Label, ","), "have 1 to 42 characters and no comma"},
+		{"label", isLabel(c.Label) && len([]rune(c.WaitingLabel())) <= 50, "have 1 to 42 characters, with no comma, and no space but a plain one between words"},
 		{"default_agent", known, "be one of " + strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", ")},
 		{"github.api_url", isWeb(c.GitHub.APIURL), web},
 		{"github.app_id", c.GitHub.AppID > 0 || c.GitHub.AppID == 0 && c.GitHub.PrivateKeyFile == "", "be the App's id when github.private_key_file is set"},
@@ -269,4 +269,9 @@ func isAddress(address string) bool {
 func isWeb(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+}
+
+// isLabel refuses what would differ unseen from the label that people type on GitHub.
+func isLabel(name string) bool {
+	return name != "" && name == strings.Join(strings.Fields(name), " ") && !strings.Contains(name, ",")
 }

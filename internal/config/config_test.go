@@ -91,6 +91,8 @@ func TestABadSettingIsRefusedByName(t *testing.T) {
 		{file: "poll_interval = 'soon'", want: "poll_interval"},
 		{file: "poll_interval = 60", want: "poll_interval"},
 		{file: "listen = '8080'", want: "listen must"},
+		{file: "label = 'story\u00a0loop'", want: "label must"},
+		{file: "label = 'storyloop '", want: "label must"},
 		{file: "default_agent = 'nobody'", want: "default_agent"},
 		{file: "database_url = 'mysql://x'", want: "database_url"},
 		{file: "[sandbox]\nmode = 'off'", want: "sandbox.mode"},

@@ -188,8 +188,8 @@ func (w *World) close() {
 	}
 	for _, node := range w.nodes {
 		log := node.Log()
-		if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-			w.t.Error("the service raced or panicked")
+		if at := max(strings.Index(log, "DATA RACE"), strings.Index(log, "panic")); at >= 0 {
+			w.t.Errorf("the service raced or panicked: %.8000s", log[at:])
 		}
 		if w.t.Failed() {
 			lines := slices.DeleteFunc(strings.Split(log, "\n"), func(l string) bool { return strings.Contains(l, "delivery stored") })

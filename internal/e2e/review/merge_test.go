@@ -163,7 +163,7 @@ func TestACycleOfIssuesIsReportedOnce(t *testing.T) {
 	one.BlockedBy(two.Issue)
 	two.BlockedBy(one.Issue)
 	one.Label("maintainer", "storyloop")
-	w.Contains(w.AwaitComment(one.Issue, "cycle", 1), "#1 is blocked by #2 is blocked by #1")
+	w.Contains(w.AwaitComment(one.Issue, "cycle", 1), "#1 is blocked by #2, which is blocked by #1")
 	w.Ran(w.Await(one, engine.Waiting), "")
 
 	two.Close("maintainer")

@@ -76,7 +76,7 @@ func (n *Node) Story(i Issue) (s Story) {
 // Until waits for something to hold.
 func (w *World) Until(what string, holds func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(40 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			w.t.Fatal("gave up waiting until " + what)
 		}

@@ -151,18 +151,44 @@ func (j *job) catchUp(ctx context.Context, w engine.Work, tip, base string) (eng
 		w.Baseline = shared
 		tree, err = j.ws.Tree(ctx, tip)
 	} else {
+		var conflicts []string
+		tree, conflicts, err = j.mergeTip(ctx, w, tip, shared)
+		w.Conflicts = slices.Concat(w.Conflicts, conflicts)
 		if newer, _ := j.ws.Contains(ctx, shared, w.Baseline); newer {
 			w.Baseline = shared // they merged the base in
 		}
-		var conflicts []string
-		tree, conflicts, err = j.merge(ctx, w.Head, tip)
-		w.Conflicts = slices.Concat(w.Conflicts, conflicts)
 	}
 	if err != nil {
 		return w, err
 	}
 	w.Tip = tip
 	return j.record(ctx, w, tree)
+}
+
+// mergeTip merges the work with the story's branch, which leaves the base at
+// shared. After a force-push, a plain merge would take what was removed for our
+// addition and bring it back. So the branch's files are first put on top of the
+// tip that we built on, in a commit that is never pushed.
+func (j *job) mergeTip(ctx context.Context, w engine.Work, tip, shared string) (tree string, conflicts []string, err error) {
+	if kept, err := j.ws.Contains(ctx, tip, cmp.Or(w.Tip, tip)); err != nil {
+		return "", nil, err
+	} else if kept || shared == "" {
+		return j.merge(ctx, w.Head, tip)
+	}
+	// A merge of the base that they dropped is made again: its files are not ours to undo.
+	oldBase, err := j.ws.MergeBase(ctx, w.Tip, w.Baseline)
+	if err != nil {
+		return "", nil, err
+	}
+	if tree, conflicts, err = j.merge(ctx, tip, cmp.Or(oldBase, shared)); err != nil {
+		return "", nil, err
+	}
+	rewritten, err := j.newCommit(ctx, tree, []string{w.Tip, shared})
+	if err != nil {
+		return "", nil, err
+	}
+	tree, more, err := j.merge(ctx, w.Head, rewritten)
+	return tree, append(conflicts, more...), err
 }
 
 // mergeBase merges the base branch into the work. Unless it must, it does

@@ -60,7 +60,7 @@ func (j *job) readProject(files fs.FS, rules policy.Policy) (engine.Project, err
 // reference is the story id that the issue gives, or that a later comment corrects it to.
 func reference(issue engine.Issue) string {
 	for _, note := range slices.Backward(issue.Notes) {
-		if id := board.Reference("", note.Text); id != "" {
+		if id := board.Reference("", note.Text); id != "" && note.Round == 0 {
 			return id
 		}
 	}

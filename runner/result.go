@@ -184,7 +184,7 @@ func (j *job) finish(ctx context.Context, co *workspace.Checkout, found findings
 		if outcome.Moved, err = j.differs(ctx, w, s.Round.From, w.Tip); err != nil {
 			return err
 		}
-		outcome.Moved = outcome.Moved || j.revised(ctx, w, w.Spec) || j.revised(ctx, w, s.Project.Board)
+		outcome.Moved = outcome.Moved || j.revised(ctx, w, w.Spec, "spec") || j.revised(ctx, w, s.Project.Board, "board")
 	}
 	return j.checkpoint(ctx, w, func(tx *store.Tx, s *store.Story) error {
 		s.Record(log...)
@@ -213,16 +213,22 @@ func (j *job) differs(ctx context.Context, w engine.Work, commits ...string) (bo
 }
 
 // revised reports whether the round edited the spec or the board because a
-// comment on it asked. Any other change to them is only bookkeeping.
-func (j *job) revised(ctx context.Context, w engine.Work, name string) bool {
+// writer commented on it, or spoke of it by its file's name or by the word.
+// Any other change to them is only bookkeeping.
+func (j *job) revised(ctx context.Context, w engine.Work, name, word string) bool {
 	round := j.story.Round
-	if name == "" || !slices.ContainsFunc(round.Items, func(f engine.Feedback) bool { return f.Path == name }) {
+	mention := regexp.MustCompile(`(?i)\b(` + word + `|` + regexp.QuoteMeta(strings.ToValidUTF8(path.Base(name), "")) + `)\b`)
+	about := func(f engine.Feedback) bool {
+		return f.Path == name || f.Kind != engine.RedCI && mention.MatchString(f.Text)
+	}
+	if name == "" || !slices.ContainsFunc(round.Items, about) {
 		return false
 	}
 	text := func(commit string) string {
 		data, _ := j.ws.ReadFile(ctx, commit, name) // a missing file reads as empty
 		if name == w.Spec {
-			return strings.TrimSpace(spec.Body(spec.StripMarkers(data)))
+			found, _ := spec.Parse(data)
+			return fmt.Sprint(found.Deferred, strings.TrimSpace(spec.Body(spec.StripMarkers(data))))
 		}
 		return string(data)
 	}

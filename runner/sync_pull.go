@@ -102,8 +102,8 @@ func (l *look) readReview(ctx context.Context, review github.Review, own, all []
 		if review.State == "CHANGES_REQUESTED" && len(own) == 0 {
 			text = cmp.Or(text, "(Requested changes, without saying which.)")
 		}
-		answers := askedBy(&l.story.Story, h.at) && l.forUs(text)
-		if writer && counts && markdown.OwnWords(text) && (review.State == "CHANGES_REQUESTED" || len(own) > 0 || addressed || answers) {
+		answers := askedBy(&l.story.Story, h.at) && markdown.OwnWords(text) && l.forUs(text)
+		if writer && counts && strings.TrimSpace(text) != "" && (review.State == "CHANGES_REQUESTED" || len(own) > 0 || addressed || answers) {
 			h.take(engine.Feedback{Kind: engine.Instruction, By: review.User.Login, Text: text})
 		}
 		l.pull.people = append(l.pull.people, h)
@@ -117,7 +117,7 @@ func (l *look) readReview(ctx context.Context, review github.Review, own, all []
 		if err != nil {
 			return err
 		}
-		if text := l.visible(c.Body); writer && counts && markdown.OwnWords(text) && l.forUs(text) {
+		if text := l.visible(c.Body); writer && counts && strings.TrimSpace(text) != "" && l.forUs(text) {
 			h.take(engine.Feedback{Kind: engine.Inline, By: c.User.Login, Text: text,
 				Thread: cmp.Or(c.InReplyTo, c.ID), Path: c.Path, Line: cmp.Or(c.Line, c.OriginalLine), Hunk: markdown.Tail(l.Secrets.String(c.Hunk), 8<<10)})
 			if h.Earlier, err = l.earlier(ctx, c, all); err != nil {
@@ -192,6 +192,11 @@ func (l *look) applyFeedback(s *engine.Story) (notices []store.Effect) {
 	for _, h := range events {
 		if !s.First(h.key) {
 			continue
+		}
+		if h.command != "" && h.Kind != "" && s.Asking() {
+			// The command is the answer, and the rest is for the session that follows it.
+			s.Remark(engine.Note{By: h.By, Text: h.Text, Path: h.Path})
+			h.Kind = ""
 		}
 		if h.command != "" && (h.command == engine.Approve && !l.shownBefore(s, h.at) || !s.Obey(h.command, h.By)) {
 			notices = append(notices, comment("unheeded:"+h.key, l.pull.Number, templates.DoesNotApply(h.command, s.State())))

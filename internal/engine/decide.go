@@ -134,6 +134,9 @@ func (s *Story) afterWork(o Outcome) {
 		return
 	case role == Followup && !o.Moved && !s.owesEvidence() && operator == (len(s.Report.Actions) > 0):
 		s.Round.Summary, s.Round.Unchanged = s.account(o), true
+		if operator && len(found.OperatorActions) > 0 {
+			s.Report.Actions = found.OperatorActions // some may have been done
+		}
 		s.Phase = Publish
 		return
 	case !operator && !o.Changed && s.Round == nil:

@@ -147,6 +147,7 @@ func (s *Story) nextRound() {
 func (s *Story) addToRound(items []Feedback) {
 	round := s.Round
 	round.Items = append(round.Items, items...)
+	s.keepWords(items, round.Number)
 	if round.Has(Instruction, Inline, RedCI) {
 		s.Then = Followup
 	}
@@ -156,6 +157,16 @@ func (s *Story) addToRound(items []Feedback) {
 	if round.Has(Recheck) {
 		// A review that was cut short is the other half of the evidence.
 		s.Proof, s.ReviewDue = nil, s.ReviewDue || s.Report.CutShort
+	}
+}
+
+// keepWords notes what writers said, so that no later session undoes it for
+// not being in the issue.
+func (s *Story) keepWords(items []Feedback, round int) {
+	for _, item := range items {
+		if item.Kind == Instruction || item.Kind == Inline {
+			s.Issue.Notes = append(s.Issue.Notes, Note{By: item.By, Text: item.Text, Round: round, Path: item.Path})
+		}
 	}
 }
 

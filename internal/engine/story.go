@@ -71,6 +71,8 @@ type Note struct {
 	On       int   // the issue or pull request that it is on
 	By, Text string
 	Answers  string // the question it answered, if any
+	Round    int    // the round that it was feedback for, if any
+	Path     string // the file of an inline comment
 }
 
 // Project is what prepare read from the base branch.

@@ -237,9 +237,16 @@ func TestARoundOfAnswersThatIsResumedOnANewBaseKeepsTheBasesChanges(t *testing.T
 	equal(t, "what the pull request changes", s.repo.Git("diff", "--name-only", "main..."+s.pull.Branch), "hello.txt\nnotes.txt")
 }
 
-func TestAnEditToTheSpecIsPublishedOnlyIfACommentOnItAsked(t *testing.T) {
+func TestAnEditToTheSpecIsPublishedOnlyIfACommentAboutItAsked(t *testing.T) {
 	const specFile, boardFile = "_bmad-output/implementation-artifacts/spec-1-1-greet.md", "_bmad-output/implementation-artifacts/sprint-status.yaml"
-	w := start(t, st.Options{Agent: `followup() { if ! told 'Why so?'; then sed -i "s/Please see to it/Reworded $n/" "$STORYLOOP_SPEC"; fi; answer Seen; finish; }`})
+	w := start(t, st.Options{Agent: `followup() {
+		case $n in
+		2) ;;
+		5) sed -i '/^deferred:/d' "$STORYLOOP_SPEC"; front 'deferred: [{summary: No farewell}]' ;;
+		*) sed -i -E "s/Please see to it|Reworded ./Reworded $n/" "$STORYLOOP_SPEC" ;;
+		esac
+		answer Seen; finish
+	}`})
 	s := w.await(w.Label(w.Repo(githubtest.Files{st.PolicyFile: unreviewed, boardFile: "development_status:\n  1-1-greet: ready-for-dev\n"}), "Story 1.1: Greet"))
 	for i, remark := range []githubtest.Inline{{Path: "hello.txt", Body: "Is this right?"}, {Path: specFile, Body: "Why so?"}, {Path: specFile, Body: "Reword this."}} {
 		equal(t, "commits", s.commits(), 1)
@@ -250,6 +257,13 @@ func TestAnEditToTheSpecIsPublishedOnlyIfACommentOnItAsked(t *testing.T) {
 	equal(t, "commits", s.commits(), 2)
 	w.Contains(s.file(specFile), "Reworded 3")
 	w.Contains(s.replies(3)[2].Body, s.pull.Head())
+
+	s.pull.Comment("maintainer", "/storyloop the Spec needs other words")
+	s.rounds(4)
+	w.Contains(s.file(specFile), "Reworded 4")
+	s.pull.Review("maintainer", githubtest.Commented, "", githubtest.Inline{Path: specFile, Line: 1, Body: "Defer the farewell."})
+	s.rounds(5)
+	w.Contains(s.file(specFile), "summary: No farewell")
 }
 
 func TestARoundKnowsItsSignedCommitAfterAKill(t *testing.T) {

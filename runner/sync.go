@@ -179,7 +179,9 @@ func (l *look) seen(event string) bool { return l.story != nil && l.story.Seen[e
 func (l *look) apply(tx *store.Tx, s *store.Story) error {
 	s.Release(engine.ForAccess)
 	effects := l.notices
-	if l.pull != nil && l.pull.Number == s.Pull.Number {
+	ours := func() bool { return l.pull != nil && l.pull.Number == s.Pull.Number }
+	wasOurs := ours()
+	if wasOurs {
 		if s.Pull.Closed = false; l.pull.State != "open" {
 			if err := l.pullEnded(tx, s, l.pull.Pull); err != nil {
 				return err
@@ -191,11 +193,13 @@ func (l *look) apply(tx *store.Tx, s *store.Story) error {
 		return nil
 	}
 	effects = append(effects, l.applyIssue(&s.Story)...)
-	if l.pull != nil && l.pull.Number == s.Pull.Number {
+	if ours() {
 		effects = append(effects, l.applyFeedback(&s.Story)...)
 		if err := l.awaitMergeable(tx, s); err != nil {
 			return err
 		}
+	} else if wasOurs {
+		l.keepFeedback(&s.Story)
 	}
 	if status := statusEffect(s); l.story != nil && len(l.conversations) > 0 && l.conversations[0].position(l.app, status.Key) < 0 {
 		// It was deleted, unless it is still on its way.

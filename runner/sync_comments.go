@@ -117,7 +117,7 @@ func (l *look) applyComment(s *engine.Story, m said, obey bool) []store.Effect {
 	case l.answers(s, m) && (addressed || l.forUs(note.Text)):
 		s.Answer(note)
 	case addressed && s.Pull.Number != 0:
-		s.Hear(engine.Feedback{Kind: engine.Instruction, By: note.By, Text: note.Text})
+		s.Instruct(note)
 	default:
 		s.Remark(note)
 	}

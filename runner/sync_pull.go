@@ -193,16 +193,16 @@ func (l *look) applyFeedback(s *engine.Story) (notices []store.Effect) {
 		if !s.First(h.key) {
 			continue
 		}
-		if h.command != "" && h.Kind != "" && s.Asking() {
-			// The command is the answer, and the rest is for the session that follows it.
-			s.Remark(engine.Note{By: h.By, Text: h.Text, Path: h.Path})
-			h.Kind = ""
-		}
+		asked := s.Asking()
 		if h.command != "" && (h.command == engine.Approve && !l.shownBefore(s, h.at) || !s.Obey(h.command, h.By)) {
 			notices = append(notices, comment("unheeded:"+h.key, l.pull.Number, templates.DoesNotApply(h.command, s.State())))
 		}
-		if h.Kind != "" {
-			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at)
+		switch {
+		case h.Kind == "":
+		case asked && !s.Asking() && s.Round != nil && s.Then == engine.Followup:
+			s.Join(h.Feedback) // the command repeats the session, and the rest is for it
+		default:
+			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at) && markdown.OwnWords(h.Text)
 		}
 	}
 	switch {
@@ -212,6 +212,16 @@ func (l *look) applyFeedback(s *engine.Story) (notices []store.Effect) {
 		s.Hear(items...)
 	}
 	return notices
+}
+
+// keepFeedback takes in the last reviews of a pull request that a restart has
+// just left, since it is never read again.
+func (l *look) keepFeedback(s *engine.Story) {
+	for _, h := range l.pull.people {
+		if s.First(h.key) && h.Kind != "" {
+			s.Hear(h.Feedback)
+		}
+	}
 }
 
 // shownBefore reports whether the story's question was on GitHub before a

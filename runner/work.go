@@ -6,9 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
 
-	"github.com/storyloop/storyloop/internal/board"
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/github"
 	"github.com/storyloop/storyloop/internal/markdown"
@@ -130,101 +128,4 @@ func (j *job) newCommit(ctx context.Context, tree string, parents []string) (str
 		return "", err
 	}
 	return j.ws.Commit(ctx, tree, parents, j.message(), workspace.Author{Name: app.Login(), Email: app.Login() + "@users.noreply." + web.Hostname()})
-}
-
-// catchUp takes in what people have pushed to the story's branch.
-func (j *job) catchUp(ctx context.Context, w engine.Work, tip, base string) (engine.Work, error) {
-	if tip == "" || tip == w.Tip || tip == w.Head {
-		return w, nil
-	}
-	if w.Head != w.Tip && j.ws.Twins(ctx, tip, w.Head) {
-		w.Head = tip // our own, which GitHub signed just before a crash
-		return w, nil
-	}
-	shared, err := j.ws.MergeBase(ctx, tip, base)
-	if err != nil {
-		return w, err
-	}
-	var tree string
-	if w.Head == w.Tip && shared != "" {
-		// We have nothing unpushed, so the branch is right even if it was rewritten.
-		w.Baseline = shared
-		tree, err = j.ws.Tree(ctx, tip)
-	} else {
-		var conflicts []string
-		tree, conflicts, err = j.mergeTip(ctx, w, tip, shared)
-		w.Conflicts = slices.Concat(w.Conflicts, conflicts)
-		if newer, _ := j.ws.Contains(ctx, shared, w.Baseline); newer {
-			w.Baseline = shared // they merged the base in
-		}
-	}
-	if err != nil {
-		return w, err
-	}
-	w.Tip = tip
-	return j.record(ctx, w, tree)
-}
-
-// mergeTip merges the work with the story's branch, which leaves the base at
-// shared. After a force-push, a plain merge would take what was removed for our
-// addition and bring it back. So the branch's files are first put on top of the
-// tip that we built on, in a commit that is never pushed.
-func (j *job) mergeTip(ctx context.Context, w engine.Work, tip, shared string) (tree string, conflicts []string, err error) {
-	if kept, err := j.ws.Contains(ctx, tip, cmp.Or(w.Tip, tip)); err != nil {
-		return "", nil, err
-	} else if kept || shared == "" {
-		return j.merge(ctx, w.Head, tip)
-	}
-	// A merge of the base that they dropped is made again: its files are not ours to undo.
-	oldBase, err := j.ws.MergeBase(ctx, w.Tip, w.Baseline)
-	if err != nil {
-		return "", nil, err
-	}
-	if tree, conflicts, err = j.merge(ctx, tip, cmp.Or(oldBase, shared)); err != nil {
-		return "", nil, err
-	}
-	rewritten, err := j.newCommit(ctx, tree, []string{w.Tip, shared})
-	if err != nil {
-		return "", nil, err
-	}
-	tree, more, err := j.merge(ctx, w.Head, rewritten)
-	return tree, append(conflicts, more...), err
-}
-
-// mergeBase merges the base branch into the work. Unless it must, it does
-// nothing where that would conflict.
-func (j *job) mergeBase(ctx context.Context, w engine.Work, base string, must bool) (engine.Work, error) {
-	if base == w.Baseline || len(w.Conflicts) > 0 {
-		return w, nil
-	}
-	tree, conflicts, err := j.merge(ctx, w.Head, base)
-	if err != nil || len(conflicts) > 0 && !must {
-		return w, err
-	}
-	w.Baseline, w.Conflicts = base, conflicts
-	return j.record(ctx, w, tree)
-}
-
-// merge merges two commits, and settles a conflict in the board's rows itself.
-func (j *job) merge(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
-	path := j.story.Project.Board
-	if tree, conflicts, err = j.ws.Merge(ctx, ours, theirs); err != nil || !slices.Contains(conflicts, path) {
-		return tree, conflicts, err
-	}
-	ancestor, err := j.ws.MergeBase(ctx, ours, theirs)
-	if err != nil {
-		return "", nil, err
-	}
-	var sides [3][]byte
-	for i, commit := range []string{ancestor, ours, theirs} {
-		if sides[i], err = j.ws.ReadFile(ctx, commit, path); err != nil {
-			return tree, conflicts, nil // one side has no board, which is for the agent to settle
-		}
-	}
-	settled, ok := board.Merge(sides[0], sides[1], sides[2])
-	if !ok {
-		return tree, conflicts, nil
-	}
-	tree, err = j.ws.Edit(ctx, tree, path, settled)
-	return tree, slices.DeleteFunc(conflicts, func(p string) bool { return p == path }), err
 }

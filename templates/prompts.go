@@ -1,10 +1,6 @@
 package templates
 
-import (
-	"slices"
-
-	"github.com/storyloop/storyloop/internal/engine"
-)
+import "github.com/storyloop/storyloop/internal/engine"
 
 // Prompt is a story with the places in its checkout that the agent must know.
 type Prompt struct {
@@ -24,11 +20,6 @@ func (p Prompt) Text() string {
 	default:
 		return render(string(p.Session.Role)+".md", p)
 	}
-}
-
-// Said is what writers have said, but for this round's feedback, which has its own section.
-func (p Prompt) Said() []engine.Note {
-	return slices.DeleteFunc(slices.Clone(p.Issue.Notes), func(n engine.Note) bool { return p.Round != nil && n.Round == p.Round.Number })
 }
 
 // Failure is the check that failed when they were last run, if any.

@@ -132,11 +132,8 @@ func (s *Story) afterWork(o Outcome) {
 	case !operator && o.Reading.Status != spec.Done:
 		s.tryAgain(s.shortfall(o))
 		return
-	case role == Followup && !o.Moved && !s.owesEvidence() && operator == (len(s.Report.Actions) > 0):
+	case role == Followup && !o.Moved && !s.owesEvidence() && slices.Equal(o.actions(), s.Report.Actions):
 		s.Round.Summary, s.Round.Unchanged = s.account(o), true
-		if operator && len(found.OperatorActions) > 0 {
-			s.Report.Actions = found.OperatorActions // some may have been done
-		}
 		s.Phase = Publish
 		return
 	case !operator && !o.Changed && s.Round == nil:
@@ -172,13 +169,18 @@ func (s *Story) owesEvidence() bool { return s.Round.Merged || s.Round.Has(Reche
 
 // collect keeps what a finished session left for people.
 func (s *Story) collect(o Outcome) {
-	found := o.Reading.File.Spec
-	s.Report.Deferred, s.Report.Actions = found.Deferred, nil
-	if o.Reading.Status == spec.AwaitingOperator {
-		s.Report.Actions = found.OperatorActions
-		if len(found.OperatorActions) == 0 {
-			s.Report.Actions = []string{"The agent left a step for a person without listing it. See its summary."}
-		}
+	s.Report.Deferred, s.Report.Actions = o.Reading.File.Spec.Deferred, o.actions()
+}
+
+// actions are the steps that the session left for a person.
+func (o Outcome) actions() []string {
+	switch listed := o.Reading.File.Spec.OperatorActions; {
+	case o.Reading.Status != spec.AwaitingOperator:
+		return nil
+	case len(listed) == 0:
+		return []string{"The agent left a step for a person without listing it. See its summary."}
+	default:
+		return listed
 	}
 }
 

@@ -167,7 +167,9 @@ func (s *Story) Expire() {
 // StartOver acts on a restart: only the issue, the history and the spend stay.
 func (s *Story) StartOver() {
 	s.end("interrupted")
-	s.keepWords(s.Pending, 0)
+	for i := range s.Issue.Notes {
+		s.Issue.Notes[i].Round = 0 // no round has dealt with it in the new work
+	}
 	fresh := New(s.Issue)
 	fresh.Sessions, fresh.Halts, fresh.Rounds, fresh.Restarts = s.Sessions, s.Halts, s.Rounds, s.Restarts+1
 	fresh.Steps, fresh.Seen, fresh.Held, fresh.Stopped = s.Steps, s.Seen, s.Held, s.Stopped

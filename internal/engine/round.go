@@ -88,16 +88,41 @@ func (r *Round) answer(replies map[string]string) {
 	}
 }
 
-// Hear takes feedback. It starts a round if the story is idle, joins one that
-// no worker has begun, and otherwise waits for the next.
-func (s *Story) Hear(items ...Feedback) {
+// Hear takes feedback from reviews and machines.
+func (s *Story) Hear(items ...Feedback) { s.keepWords(items, s.queue(items...)) }
+
+// Instruct takes a writer's comment as feedback.
+func (s *Story) Instruct(note Note) {
+	note.Round = s.queue(Feedback{Kind: Instruction, By: note.By, Text: note.Text})
+	s.Issue.Notes = append(s.Issue.Notes, note)
+}
+
+// Join adds feedback to a round whose session is about to be repeated.
+func (s *Story) Join(items ...Feedback) {
+	s.addToRound(s.placed(items))
+	s.keepWords(items, s.Round.Number)
+}
+
+// queue starts a round if the story is idle, joins one that no worker has
+// begun, and otherwise waits for the next. It returns that round's number.
+func (s *Story) queue(items ...Feedback) int {
 	items = s.placed(items)
 	if s.Round != nil && s.Round.From == "" && s.Halt == nil && s.State() == Queued {
 		s.addToRound(items)
-		return
+		return s.Round.Number
 	}
+	next := s.Rounds + 1
 	s.Pending = append(s.Pending, items...)
 	s.nextRound()
+	return next
+}
+
+// Said lists what writers have said, but for the feedback that this round or
+// the next has yet to deal with.
+func (s *Story) Said() []Note {
+	return slices.DeleteFunc(slices.Clone(s.Issue.Notes), func(n Note) bool {
+		return n.Round > s.Rounds || s.Round != nil && n.Round == s.Round.Number
+	})
 }
 
 func (s *Story) placed(items []Feedback) []Feedback {
@@ -147,7 +172,6 @@ func (s *Story) nextRound() {
 func (s *Story) addToRound(items []Feedback) {
 	round := s.Round
 	round.Items = append(round.Items, items...)
-	s.keepWords(items, round.Number)
 	if round.Has(Instruction, Inline, RedCI) {
 		s.Then = Followup
 	}

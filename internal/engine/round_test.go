@@ -170,3 +170,32 @@ func TestAnEarlierCommitIsTakenForGitHubsLagOnlyForAWhile(t *testing.T) {
 		t.Error("it is not believed after an hour")
 	}
 }
+
+func TestWritersWordsAreKeptInTheOrderThatTheyCame(t *testing.T) {
+	s := New(Issue{Number: 1})
+	s.Pull, s.Phase = Pull{Number: 2}, Done
+	said := func() (texts string) {
+		for _, note := range s.Said() {
+			texts += note.Text + " "
+		}
+		return texts
+	}
+	s.Instruct(Note{ID: 7, On: 2, Text: "green"})
+	s.Round.From = "begun"
+	s.Hear(Feedback{Kind: Inline, Text: "red"}, Feedback{Kind: RedCI, Text: "log"})
+	s.Remark(Note{Text: "blue"})
+	if got := said(); got != "blue " {
+		t.Errorf("in the first round: %q", got)
+	}
+	s.Published(s.Pull)
+	if got := said(); got != "green blue " {
+		t.Errorf("in the second round: %q", got)
+	}
+	s.StartOver()
+	if got := said(); got != "green red blue " {
+		t.Errorf("after a restart: %q", got)
+	}
+	if note := s.Issue.Notes[0]; note.ID != 7 || note.On != 2 {
+		t.Errorf("an instruction must follow its comment's edits: %+v", note)
+	}
+}

@@ -71,7 +71,7 @@ type Note struct {
 	On       int   // the issue or pull request that it is on
 	By, Text string
 	Answers  string // the question it answered, if any
-	Round    int    // the round that it was feedback for, if any
+	Round    int    // the round that it is feedback for, if any
 	Path     string // the file of an inline comment
 }
 

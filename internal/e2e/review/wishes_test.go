@@ -38,6 +38,33 @@ func TestWhatAForcePushRemovesInMidRoundStaysRemoved(t *testing.T) {
 	equal(t, "the files", s.file("hello.txt")+s.file("notes.txt"), "hello again\nours 1\nours 2\n")
 }
 
+func TestHistoryThatIsPurgedFromTheBaseIsNotPushedAgain(t *testing.T) {
+	w := start(t, st.Options{Agent: `
+		dev() { await dev; echo hello >hello.txt; finish; }
+		followup() { await round; echo noted >notes.txt; finish; }`})
+	repo := w.Repo(githubtest.Files{st.PolicyFile: unreviewed})
+	repo.Commit("main", "Add a dump", githubtest.Files{"first.dump": "private\n"})
+	repo.Commit("main", "Add a dump", githubtest.Files{"second.dump": "private\n"})
+	purge := func() { repo.Git("update-ref", "refs/heads/main", repo.Git("rev-parse", "main^")) }
+
+	issue := w.Label(repo, "Add a greeting")
+	w.AwaitPrinted("awaiting dev")
+	purge()
+	w.Signal("dev")
+	s := w.await(issue)
+	w.Lacks(repo.Git("log", "--name-only", s.pull.Branch), "second.dump")
+	s.check(1, "success")
+
+	s.pull.Comment("maintainer", "/storyloop add notes")
+	w.AwaitPrinted("awaiting round")
+	purge()
+	repo.Git("update-ref", "refs/heads/"+s.pull.Branch, repo.Commit("rewritten", "Greet", githubtest.Files{"hello.txt": "hello\n"}))
+	w.Signal("round")
+	s.rounds(1)
+	w.Lacks(repo.Git("log", "--name-only", s.pull.Branch), ".dump")
+	equal(t, "the files", s.file("hello.txt")+s.file("notes.txt"), "hello\nnoted\n")
+}
+
 func TestLaterSessionsAreToldWhatEarlierRoundsAskedFor(t *testing.T) {
 	w := start(t, st.Options{Agent: `
 		heard() { printf '%s\n' "$prompt" | grep '^Wish\|^> Wish' >heard.txt; }
@@ -55,7 +82,11 @@ func TestLaterSessionsAreToldWhatEarlierRoundsAskedFor(t *testing.T) {
 	equal(t, "the second round heard", s.file("heard.txt"), "Wish one\n> Wish two\n")
 	w.Contains(w.Transcript(), "maintainer wrote, on `hello.txt`, in a round of feedback that is over:")
 
-	s.pull.Review("maintainer", githubtest.ChangesRequested, "/storyloop restart\nWish three")
+	// One sync reads both, and the restart leaves the pull request.
+	w.Kill()
+	s.pull.Review("maintainer", githubtest.ChangesRequested, "Wish three")
+	s.pull.Comment("maintainer", "/storyloop restart")
+	w.Start()
 	w.Until("a second pull request opens", func() bool { return len(s.repo.Pulls()) == 2 })
 	heard, _ := s.repo.File(s.repo.Pulls()[1].Branch, "heard.txt")
 	equal(t, "the new start heard", heard, "Wish one\n> Wish two\nWish three\n")
@@ -66,9 +97,22 @@ func TestWordsAfterACommandInAReviewReachTheSessionThatItStarts(t *testing.T) {
 	s := w.open(unreviewed)
 	s.remark("Paint it")
 	w.AwaitComment(s.pull.Issue, "ask", 1)
-	s.pull.Review("maintainer", githubtest.Commented, "/storyloop retry\nUse teal")
+	s.remark("/storyloop retry\nUse teal")
 	w.Ran(s.rounds(1), "dev followup followup")
 	equal(t, "the colour", s.file("colour.txt"), "teal\n")
+	s.replies(2)
+}
+
+func TestAQuoteAloneInAThreadAnswersNoQuestion(t *testing.T) {
+	w := start(t, st.Options{Agent: `followup() { block 'Which colour?'; }`})
+	s := w.open(unreviewed)
+	s.remark("Paint it")
+	w.AwaitComment(s.pull.Issue, "ask", 1)
+	w.Kill()
+	s.remark("> Use mauve")
+	s.pull.Comment("maintainer", "@reader what do you say?")
+	w.Start()
+	equal(t, "replies taken", len(w.AwaitEntries(s.issue, "comment-noted", 1).Entries("reply-received")), 0)
 }
 
 func TestStepsForAPersonAreClearedOneAtATime(t *testing.T) {

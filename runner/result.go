@@ -181,16 +181,25 @@ func (j *job) finish(ctx context.Context, co *workspace.Checkout, found findings
 		return err
 	}
 	if s.Round != nil {
-		if outcome.Moved, err = j.differs(ctx, w, s.Round.From, w.Tip); err != nil {
+		if outcome.Moved, err = j.moved(ctx, w); err != nil {
 			return err
 		}
-		outcome.Moved = outcome.Moved || j.revised(ctx, w, w.Spec, "spec") || j.revised(ctx, w, s.Project.Board, "board")
 	}
 	return j.checkpoint(ctx, w, func(tx *store.Tx, s *store.Story) error {
 		s.Record(log...)
 		s.Finish(outcome)
 		return saveFiles(tx, s.ID, files)
 	})
+}
+
+// moved reports whether the round has changed anything that calls for a commit.
+func (j *job) moved(ctx context.Context, w engine.Work) (bool, error) {
+	s := j.story
+	if !j.ws.Has(ctx, s.Round.From, w.Baseline) {
+		return true, nil // later work has replaced that commit, so the checkpoint lacks it
+	}
+	changed, err := j.differs(ctx, w, s.Round.From, w.Tip)
+	return changed || j.revised(ctx, w, w.Spec, "spec") || j.revised(ctx, w, s.Project.Board, "board"), err
 }
 
 // differs reports whether the work differs from any of the commits in more

@@ -10,6 +10,7 @@ import (
 
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/githubtest"
+	"github.com/storyloop/storyloop/internal/sandbox"
 	st "github.com/storyloop/storyloop/internal/servicetest"
 )
 
@@ -33,6 +34,19 @@ func TestTwoStoriesOnNeighbouringRowsBothBecomeMergeableInEitherOrder(t *testing
 		rows, _ := repo.File("main", board)
 		w.Contains(rows, "  1-1-greet: done\n  1-2-wave: done\n  1-3-bow: backlog\n")
 	}
+}
+
+func TestAConflictRoundGoesOnFromItsCheckpointAlone(t *testing.T) {
+	w := start(t, st.Options{Agent: `followup() { echo 'hello both' >hello.txt; if told 'Keep both'; then finish; else block 'Which one?'; fi; }`})
+	s := w.open(unreviewed)
+	s.repo.Commit("main", "Greet", githubtest.Files{"hello.txt": "hello theirs\n"})
+	w.AwaitComment(s.pull.Issue, "ask", 1)
+	w.Must(w.Stop())
+	w.Must(sandbox.RemoveAll(filepath.Join(w.DataDir, "stories")))
+	s.pull.Comment("maintainer", "Keep both")
+	w.Start()
+	w.Ran(s.rounds(1), "dev followup followup")
+	equal(t, "the file", s.file("hello.txt"), "hello both\n")
 }
 
 func TestAConflictIsSettledByMergingTheBaseIn(t *testing.T) {

@@ -103,7 +103,8 @@ func (j *job) launch(ctx context.Context) error {
 	if err := j.spender(ctx)(gateway.Usage{}); err != nil {
 		return err
 	}
-	if !s.Work.Unsaved || !j.holdsLatest() {
+	kept := s.Work.Unsaved && j.holdsLatest()
+	if !kept {
 		if err := j.checkOut(ctx, co, s.Work.Head); err != nil {
 			return err
 		}
@@ -129,6 +130,10 @@ func (j *job) launch(ctx context.Context) error {
 		return err
 	}
 	return j.decide(ctx, func(s *engine.Story) {
+		if s.Work.Unsaved && !kept {
+			s.Work.Unsaved = false
+			s.Record(engine.Entry{Kind: "work-elsewhere"})
+		}
 		s.Record(log...)
 		s.Launch(snapshot, before)
 	})

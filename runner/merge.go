@@ -9,13 +9,12 @@ import (
 	"github.com/storyloop/storyloop/internal/engine"
 )
 
-// catchUp takes in what people have pushed to the story's branch.
+// catchUp takes in what people have pushed to the story's branch, and what
+// they have removed from it or from the base with a force-push.
 func (j *job) catchUp(ctx context.Context, w engine.Work, tip, base string) (engine.Work, error) {
-	if tip == "" && w.Tip == "" {
-		return j.followBase(ctx, w, base)
-	}
-	if tip == "" || tip == w.Tip || tip == w.Head {
-		return w, nil
+	w, err := j.followBase(ctx, w, cmp.Or(tip, w.Tip), base)
+	if err != nil || tip == "" || tip == w.Tip || tip == w.Head {
+		return w, err
 	}
 	if w.Head != w.Tip && j.ws.Twins(ctx, tip, w.Head) {
 		w.Head = tip // our own, which GitHub signed just before a crash
@@ -31,14 +30,11 @@ func (j *job) catchUp(ctx context.Context, w engine.Work, tip, base string) (eng
 		// We have nothing unpushed, so the branch is right even if it was rewritten.
 		w.Baseline = shared
 		tree, err = j.ws.Tree(ctx, tip)
-	} else if kept, _ := j.ws.Contains(ctx, tip, cmp.Or(w.Tip, tip)); kept || shared == "" {
+	} else {
+		tree, conflicts, err = j.mergeTip(ctx, w, tip, shared)
 		if newer, _ := j.ws.Contains(ctx, shared, w.Baseline); newer {
 			w.Baseline = shared // they merged the base in
 		}
-		tree, conflicts, err = j.merge(ctx, w.Head, tip)
-	} else {
-		tree, conflicts, err = j.replay(ctx, w, tip)
-		w.Baseline = shared
 	}
 	if err != nil {
 		return w, err
@@ -47,13 +43,22 @@ func (j *job) catchUp(ctx context.Context, w engine.Work, tip, base string) (eng
 	return j.record(ctx, w, tree)
 }
 
-// followBase moves work that was never pushed onto a base whose history was
-// rewritten, so that our branch does not bring the old history back.
-func (j *job) followBase(ctx context.Context, w engine.Work, base string) (engine.Work, error) {
-	if kept, err := j.ws.Contains(ctx, base, w.Baseline); err != nil || kept {
+// followBase moves unpushed work off a baseline that neither the base nor the
+// story's branch has any more, so that our push does not bring it back.
+func (j *job) followBase(ctx context.Context, w engine.Work, tip, base string) (engine.Work, error) {
+	if w.Head == w.Tip {
+		return w, nil
+	}
+	for _, branch := range []string{base, cmp.Or(tip, base)} {
+		if kept, err := j.ws.Contains(ctx, branch, w.Baseline); err != nil || kept {
+			return w, err
+		}
+	}
+	tree, err := j.ws.Tree(ctx, base)
+	if err != nil {
 		return w, err
 	}
-	tree, conflicts, err := j.replay(ctx, w, base)
+	tree, conflicts, err := j.mergeRewrite(ctx, w.Head, tree, w.Baseline)
 	if err != nil {
 		return w, err
 	}
@@ -61,22 +66,34 @@ func (j *job) followBase(ctx context.Context, w engine.Work, base string) (engin
 	return j.record(ctx, w, tree)
 }
 
-// replay applies our unpushed change to a commit that a force-push made. A
-// plain merge would take what was removed for our addition, and bring it back.
-// So the commit's files are put on what we built on, and that is merged.
-func (j *job) replay(ctx context.Context, w engine.Work, onto string) (tree string, conflicts []string, err error) {
-	parents, err := j.parents(ctx, w)
+// mergeTip merges the work with the story's branch, which leaves the base at shared.
+func (j *job) mergeTip(ctx context.Context, w engine.Work, tip, shared string) (tree string, conflicts []string, err error) {
+	if kept, err := j.ws.Contains(ctx, tip, cmp.Or(w.Tip, tip)); err != nil {
+		return "", nil, err
+	} else if kept || shared == "" {
+		return j.merge(ctx, w.Head, tip)
+	}
+	// A merge of the base that they dropped is made again, or we would undo the base's work.
+	oldBase, err := j.ws.MergeBase(ctx, w.Tip, w.Baseline)
 	if err != nil {
 		return "", nil, err
 	}
-	if tree, err = j.ws.Tree(ctx, onto); err != nil {
+	if tree, conflicts, err = j.merge(ctx, tip, cmp.Or(oldBase, shared)); err != nil {
 		return "", nil, err
 	}
-	theirs, err := j.newCommit(ctx, tree, parents)
+	tree, more, err := j.mergeRewrite(ctx, w.Head, tree, w.Tip, shared)
+	return tree, append(conflicts, more...), err
+}
+
+// mergeRewrite merges the tree that a force-push left as if it had been
+// committed on top of the old history. A plain merge would take what was
+// removed for our addition, and bring it back.
+func (j *job) mergeRewrite(ctx context.Context, ours, tree string, old ...string) (merged string, conflicts []string, err error) {
+	theirs, err := j.newCommit(ctx, tree, old)
 	if err != nil {
 		return "", nil, err
 	}
-	return j.merge(ctx, w.Head, theirs)
+	return j.merge(ctx, ours, theirs)
 }
 
 // mergeBase merges the base branch into the work. Unless it must, it does

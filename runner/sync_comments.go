@@ -63,6 +63,7 @@ func (l *look) revise(s *engine.Story, c conversation) {
 			s.Issue.Notes[i].Text = l.visible(bodies[note.ID])
 		}
 	}
+	s.Revised()
 }
 
 // said is a comment and where it stands.

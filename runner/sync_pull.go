@@ -193,15 +193,13 @@ func (l *look) applyFeedback(s *engine.Story) (notices []store.Effect) {
 		if !s.First(h.key) {
 			continue
 		}
-		asked := s.Asking()
+		if h.command == engine.Retry && h.Kind != "" && s.Asking() && s.Round != nil {
+			h.command, answer = "", true // a retry with guidance is an answer
+		}
 		if h.command != "" && (h.command == engine.Approve && !l.shownBefore(s, h.at) || !s.Obey(h.command, h.By)) {
 			notices = append(notices, comment("unheeded:"+h.key, l.pull.Number, templates.DoesNotApply(h.command, s.State())))
 		}
-		switch {
-		case h.Kind == "":
-		case asked && !s.Asking() && s.Round != nil && s.Then == engine.Followup:
-			s.Join(h.Feedback) // the command repeats the session, and the rest is for it
-		default:
+		if h.Kind != "" {
 			items, answer = append(items, h.Feedback), answer || askedBy(s, h.at) && markdown.OwnWords(h.Text)
 		}
 	}

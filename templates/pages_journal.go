@@ -27,6 +27,7 @@ var phrases = map[string]phrase{
 	"story-continued": {"", "The story was taken up again by {by}."},
 	"story-restarted": {"", "Started over, on the branch {path}."},
 	"work-expired":    {"warn", "The saved work was deleted, as the story had been stopped for longer than the retention."},
+	"work-elsewhere":  {"warn", "The work that was too large to save is not on this machine, so the session starts from the last checkpoint."},
 	"host-blocked":    {"warn", "The sandbox refused a connection to {reason}."},
 	"github-refused":  {"bad", "GitHub refused the write {path}: {reason}"},
 

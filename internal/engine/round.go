@@ -9,30 +9,6 @@ import (
 	"time"
 )
 
-// FeedbackKind says what a piece of feedback is.
-type FeedbackKind string
-
-// The kinds of feedback on a pull request.
-const (
-	Instruction FeedbackKind = "instruction" // a review's body, or a /storyloop comment
-	Inline      FeedbackKind = "inline"      // a comment in a review thread
-	RedCI       FeedbackKind = "ci"          // a failing check on the current head
-	Conflict    FeedbackKind = "conflict"    // the base no longer merges
-	Recheck     FeedbackKind = "recheck"     // run the checks again
-)
-
-// Feedback is one thing that a round must deal with.
-type Feedback struct {
-	Kind     FeedbackKind
-	By, Text string // for red CI, the check's name and its evidence
-	On       int    // the pull request that it was left on
-	Thread   int64  // the first comment of an inline thread
-	Path     string
-	Line     int
-	Hunk     string
-	Earlier  []Note // what writers and the App said in the thread before
-}
-
 // Round is one pass over the feedback on a pull request.
 type Round struct {
 	Number    int
@@ -88,64 +64,6 @@ func (r *Round) answer(replies map[string]string) {
 	}
 }
 
-// Hear takes feedback from reviews and machines.
-func (s *Story) Hear(items ...Feedback) { s.keepWords(items, s.queue(items...)) }
-
-// Instruct takes a writer's comment as feedback.
-func (s *Story) Instruct(note Note) {
-	note.Round = s.queue(Feedback{Kind: Instruction, By: note.By, Text: note.Text})
-	s.Issue.Notes = append(s.Issue.Notes, note)
-}
-
-// Join adds feedback to a round whose session is about to be repeated.
-func (s *Story) Join(items ...Feedback) {
-	s.addToRound(s.placed(items))
-	s.keepWords(items, s.Round.Number)
-}
-
-// queue starts a round if the story is idle, joins one that no worker has
-// begun, and otherwise waits for the next. It returns that round's number.
-func (s *Story) queue(items ...Feedback) int {
-	items = s.placed(items)
-	if s.Round != nil && s.Round.From == "" && s.Halt == nil && s.State() == Queued {
-		s.addToRound(items)
-		return s.Round.Number
-	}
-	next := s.Rounds + 1
-	s.Pending = append(s.Pending, items...)
-	s.nextRound()
-	return next
-}
-
-// Said lists what writers have said, but for the feedback that this round or
-// the next has yet to deal with.
-func (s *Story) Said() []Note {
-	return slices.DeleteFunc(slices.Clone(s.Issue.Notes), func(n Note) bool {
-		return n.Round > s.Rounds || s.Round != nil && n.Round == s.Round.Number
-	})
-}
-
-func (s *Story) placed(items []Feedback) []Feedback {
-	items = slices.Clone(items)
-	for i := range items {
-		items[i].On = s.Pull.Number
-	}
-	return items
-}
-
-// AnswerWith takes a writer's review as the reply to a question in a round.
-func (s *Story) AnswerWith(items ...Feedback) {
-	var texts []string
-	for _, item := range items {
-		texts = append(texts, item.Text)
-	}
-	s.Issue.Notes = append(s.Issue.Notes, Note{By: items[0].By, Text: strings.Join(texts, "\n\n"), Answers: s.Halt.question()})
-	s.Round.Items, s.Round.Unchanged = append(s.Round.Items, s.placed(items)...), false
-	s.Record(Entry{Kind: "reply-received", By: items[0].By})
-	s.Mark = "" // the next finished session advances the row
-	s.rearm(Followup)
-}
-
 // Rerun takes a press of the check run's re-run button.
 func (s *Story) Rerun(by string) {
 	switch {
@@ -181,16 +99,6 @@ func (s *Story) addToRound(items []Feedback) {
 	if round.Has(Recheck) {
 		// A review that was cut short is the other half of the evidence.
 		s.Proof, s.ReviewDue = nil, s.ReviewDue || s.Report.CutShort
-	}
-}
-
-// keepWords notes what writers said, so that no later session undoes it for
-// not being in the issue.
-func (s *Story) keepWords(items []Feedback, round int) {
-	for _, item := range items {
-		if item.Kind == Instruction || item.Kind == Inline {
-			s.Issue.Notes = append(s.Issue.Notes, Note{By: item.By, Text: item.Text, Round: round, Path: item.Path})
-		}
 	}
 }
 

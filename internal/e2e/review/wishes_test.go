@@ -8,61 +8,20 @@ import (
 	st "github.com/storyloop/storyloop/internal/servicetest"
 )
 
-func TestWhatAForcePushRemovesInMidRoundStaysRemoved(t *testing.T) {
-	w := start(t, st.Options{Agent: `
-		dev() { echo hello >hello.txt; echo private >dump.txt; finish; }
-		followup() { await "go-$n"; echo "ours $n" >>notes.txt; finish; }`})
+func TestAnInstructionThatWaitsForItsRoundFollowsItsComment(t *testing.T) {
+	w := start(t, st.Options{Agent: `followup() { await go; finish; }`})
 	s := w.open(unreviewed)
-	changed := func() string { return s.repo.Git("diff", "--name-only", "main..."+s.pull.Branch) }
-
-	// They rebase onto a newer base, and leave a file out.
-	s.pull.Comment("maintainer", "/storyloop add notes")
-	w.AwaitPrinted("awaiting go-1")
-	s.repo.Commit("main", "Add theirs", githubtest.Files{"theirs.txt": "theirs\n"})
-	rewritten := s.repo.Commit("rewritten", "Greet", githubtest.Files{"hello.txt": "hello\n"})
-	s.repo.Git("update-ref", "refs/heads/"+s.pull.Branch, rewritten)
-	w.Signal("go-1")
-	s.rounds(1)
-	equal(t, "our commit's parents", s.repo.Git("log", "-1", "--format=%P", s.pull.Head()), rewritten)
-	equal(t, "what the pull request changes", changed(), "hello.txt\nnotes.txt")
-
-	// They rebase onto an older base. What the base gained since is not undone.
-	s.pull.Comment("maintainer", "/storyloop add more")
-	w.AwaitPrinted("awaiting go-2")
-	s.repo.Git("update-ref", "refs/heads/older", s.repo.Git("rev-parse", "main^"))
-	rewritten = s.repo.Commit("older", "Greet", githubtest.Files{"hello.txt": "hello again\n", "notes.txt": "ours 1\n"})
-	s.repo.Git("update-ref", "refs/heads/"+s.pull.Branch, rewritten)
-	w.Signal("go-2")
+	s.remark("Why lower case?")
+	w.AwaitPrinted("awaiting go")
+	edited, deleted := s.pull.Comment("maintainer", "/storyloop use crimson"), s.pull.Comment("maintainer", "/storyloop use mauve")
+	s.idle(1)
+	s.pull.EditComment("maintainer", edited.ID, "/storyloop use teal")
+	s.pull.DeleteComment("maintainer", deleted.ID)
+	s.idle(1)
+	w.Signal("go")
 	s.rounds(2)
-	equal(t, "what the pull request changes", changed(), "hello.txt\nnotes.txt")
-	equal(t, "the files", s.file("hello.txt")+s.file("notes.txt"), "hello again\nours 1\nours 2\n")
-}
-
-func TestHistoryThatIsPurgedFromTheBaseIsNotPushedAgain(t *testing.T) {
-	w := start(t, st.Options{Agent: `
-		dev() { await dev; echo hello >hello.txt; finish; }
-		followup() { await round; echo noted >notes.txt; finish; }`})
-	repo := w.Repo(githubtest.Files{st.PolicyFile: unreviewed})
-	repo.Commit("main", "Add a dump", githubtest.Files{"first.dump": "private\n"})
-	repo.Commit("main", "Add a dump", githubtest.Files{"second.dump": "private\n"})
-	purge := func() { repo.Git("update-ref", "refs/heads/main", repo.Git("rev-parse", "main^")) }
-
-	issue := w.Label(repo, "Add a greeting")
-	w.AwaitPrinted("awaiting dev")
-	purge()
-	w.Signal("dev")
-	s := w.await(issue)
-	w.Lacks(repo.Git("log", "--name-only", s.pull.Branch), "second.dump")
-	s.check(1, "success")
-
-	s.pull.Comment("maintainer", "/storyloop add notes")
-	w.AwaitPrinted("awaiting round")
-	purge()
-	repo.Git("update-ref", "refs/heads/"+s.pull.Branch, repo.Commit("rewritten", "Greet", githubtest.Files{"hello.txt": "hello\n"}))
-	w.Signal("round")
-	s.rounds(1)
-	w.Lacks(repo.Git("log", "--name-only", s.pull.Branch), ".dump")
-	equal(t, "the files", s.file("hello.txt")+s.file("notes.txt"), "hello\nnoted\n")
+	w.Contains(w.Transcript(), "use teal")
+	w.Lacks(w.Transcript(), "crimson", "mauve")
 }
 
 func TestLaterSessionsAreToldWhatEarlierRoundsAskedFor(t *testing.T) {

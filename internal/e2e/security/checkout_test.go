@@ -10,6 +10,7 @@ import (
 
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/githubtest"
+	"github.com/storyloop/storyloop/internal/sandbox"
 	st "github.com/storyloop/storyloop/internal/servicetest"
 )
 
@@ -125,4 +126,17 @@ func TestAChangePastTheLimitIsRefusedAndCanBeCutDown(t *testing.T) {
 		w.Contains(file(t, issue, "kept.txt"), "kept")
 		w.Lacks(strings.Join(issue.Repo.Paths(issue.Branch()), " "), ".bin")
 	}
+}
+
+func TestAChangePastTheLimitThatIsNotOnThisMachineIsSaidToBeDoneAgain(t *testing.T) {
+	w := st.New(t, st.Options{Agent: `dev() { told 'Leave it out' || truncate -s 50G a.bin; echo hello >hello.txt; finish; }`})
+	issue := w.Label(w.Repo(githubtest.Files{st.PolicyFile: st.Checks}), "Add a greeting")
+	w.AwaitComment(issue.Issue, "ask", 1)
+	w.Must(w.Stop())
+	w.Must(sandbox.RemoveAll(filepath.Join(w.DataDir, "stories")))
+	issue.Comment("maintainer", "Leave it out.")
+	w.Start()
+	w.AwaitPull(issue)
+	w.AwaitEntries(issue, "work-elsewhere", 1)
+	w.Lacks(w.Transcript(), "The checkout holds more than")
 }

@@ -27,7 +27,13 @@ type installation struct {
 
 func newInstallation(app *App, id int64) *installation {
 	// GitHub allows 80 content-creating requests a minute.
-	return &installation{app: app, id: id, writes: rate.NewLimiter(1, 20), auth: ghinstallation.NewFromAppsTransport(app.auth, id)}
+	return &installation{app: app, id: id, writes: rate.NewLimiter(1, 20), auth: app.signIn(id)}
+}
+
+// signIn returns a transport with no token yet. It gets a copy of the App's
+// own, because ghinstallation writes to that whenever it fetches a token.
+func (a *App) signIn(id int64) *ghinstallation.Transport {
+	return ghinstallation.NewFromAppsTransport(new(*a.auth), id)
 }
 
 func (t *installation) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -35,7 +41,7 @@ func (t *installation) RoundTrip(req *http.Request) (*http.Response, error) {
 	if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusUnauthorized {
 		// The token died before its time. The call was not made, so make it again.
 		t.mu.Lock()
-		t.auth = ghinstallation.NewFromAppsTransport(t.app.auth, t.id)
+		t.auth = t.app.signIn(t.id)
 		t.mu.Unlock()
 		if req = req.Clone(req.Context()); req.GetBody != nil {
 			if req.Body, err = req.GetBody(); err != nil {

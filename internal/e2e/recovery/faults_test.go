@@ -235,7 +235,7 @@ func (f *faultRun) attend() (done int) {
 
 func (f *faultRun) check() {
 	// A write whose reply was lost could yet be doubled by its next try.
-	f.Until("every write is settled", func() bool { return query(f.World, "SELECT count(*) FROM outbox WHERE pending") == "0" })
+	awaitWrites(f.World)
 	for _, s := range f.tales {
 		story := f.Story(s.Issue)
 		if story.State != engine.PROpen {

@@ -29,6 +29,7 @@ func TestAMachineThatWakesFromAPauseWritesNothing(t *testing.T) {
 	w := st.New(t, st.Options{Postgres: true})
 	lastCallBeforeThePush := func(r githubtest.Request) bool { return strings.Contains(r.Path, "/rules/branches/") }
 	paused := after(w, lastCallBeforeThePush, func() {
+		awaitWrites(w) // one that has passed its lease check cannot be called back
 		if err := w.Pause(); err != nil {
 			t.Error(err)
 		}
@@ -38,6 +39,8 @@ func TestAMachineThatWakesFromAPauseWritesNothing(t *testing.T) {
 	other := w.AddNode()
 	w.GitHub.SetWebhook(other.URL + "/webhook")
 	finishedOnce(t, w, other, issue, "dev review")
+	w.Until("the other machine is done with the story", func() bool { return idleStories(w) == "1" })
+	awaitWrites(w) // GitHub cannot tell which machine calls
 
 	before, journal := len(w.GitHub.Requests()), other.Story(issue).Journal
 	w.Process.Signal(syscall.SIGCONT)

@@ -42,6 +42,10 @@ func idleStories(w *st.World) string {
 	return query(w, fmt.Sprint("SELECT count(*) FROM tasks WHERE kind = 'story' AND due = ", int64(math.MaxInt64)))
 }
 
+func awaitWrites(w *st.World) {
+	w.Until("every write is settled", func() bool { return query(w, "SELECT count(*) FROM outbox WHERE pending") == "0" })
+}
+
 func awaitReadiness(w *st.World, want int) {
 	w.Until(fmt.Sprint("/readyz answers ", want), func() bool {
 		resp, err := http.Get(w.URL + "/readyz")

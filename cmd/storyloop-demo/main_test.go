@@ -63,3 +63,12 @@ func TestACommentsHTMLStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestTheScriptKeepsToItsIssueAfterTheOtherIsMerged(t *testing.T) {
+	for own, merged := range map[*task]task{&refunds: thousands, &thousands: refunds} {
+		prompt := own.title + "\n\n" + own.body + "\n\nThe latest subjects on the base branch:\n" + merged.title
+		if got := taskIn(prompt).title; got != own.title {
+			t.Errorf("%q is taken for %q", own.title, got)
+		}
+	}
+}

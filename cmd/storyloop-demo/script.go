@@ -90,9 +90,10 @@ func script(r modeltest.Request) modeltest.Reply {
 	return modeltest.Reply{Text: "The result is in the spec."}
 }
 
-// taskIn finds the task that a prompt or a title names.
+// taskIn finds the task of a title or a prompt. A prompt may have the other's
+// title too, among the base's commits.
 func taskIn(text string) task {
-	if strings.Contains(text, thousands.title) {
+	if text == thousands.title || strings.Contains(text, thousands.body) {
 		return thousands
 	}
 	return refunds

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -135,7 +136,7 @@ func (a *Admin) adoptApp(w http.ResponseWriter, r *http.Request, code string) bo
 		return false
 	}
 	a.Secrets.Add(code)
-	progress.Sent, progress.Code = true, code
+	progress.Sent, progress.Code = true, cmp.Or(progress.Code, code) // a stale tab's must not replace it
 	if err = a.Config.SaveSetup(progress); err == nil {
 		// GitHub gives the key once, so a closed tab must not cut this short.
 		err = a.Setup.redeem(context.WithoutCancel(r.Context()), &a.Config, code)
@@ -143,7 +144,7 @@ func (a *Admin) adoptApp(w http.ResponseWriter, r *http.Request, code string) bo
 	if err == nil {
 		return true
 	}
-	if github.Refused(err, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity) {
+	if code == progress.Code && github.Refused(err, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity) {
 		progress.Code = ""
 		err = errors.Join(err, a.Config.SaveSetup(progress))
 	}

@@ -72,6 +72,10 @@ func TestSetupLosesNoAppAndShowsTheStepThatIsNext(t *testing.T) {
 	w.Env = append(w.Env, "STORYLOOP_ADMIN_LISTEN="+callback.Host) // GitHub has this address
 	w.Kill()
 	w.Start()
+	for range 2 { // a stale tab meets the 502, and then a refusal
+		v.ask(http.StatusBadGateway, http.MethodGet, "/setup/callback?code=stale&state="+callback.Query().Get("state"), nil)
+		w.GitHub.Intercept(nil)
+	}
 	b.do(chromedp.Navigate(w.SetupLink()))
 	b.awaitText("h1", "still to be fetched")
 	b.check(fmt.Sprintf(`document.querySelector("#retry").href === %q`, address))

@@ -93,6 +93,7 @@ func (o *output) flush(n int) {
 func (o *output) Close() {
 	o.record.mu.Lock()
 	defer o.record.mu.Unlock()
+	defer func() { o.text = nil }() // after a panic too
 	o.endLine()
 	o.flush(len(o.text))
 }

@@ -53,11 +53,18 @@ type NewPull struct {
 }
 
 // CreatePull opens a pull request, as a normal one if drafts are not supported.
+//
+// Only one waits among an installation's writes. Check runs go out one at a time,
+// and would fall ever further behind if each worker had a place in that line.
 func (r *Repo) CreatePull(ctx context.Context, p NewPull) (Pull, error) {
+	if err := r.installation.opening.Acquire(ctx, 1); err != nil {
+		return Pull{}, err
+	}
+	defer r.installation.opening.Release(1)
 	pull, err := send[Pull](ctx, r.api, http.MethodPost, r.path("/pulls"), p)
 	if p.Draft && Refused(err, http.StatusUnprocessableEntity) && strings.Contains(err.Error(), "Draft pull requests are not supported") {
 		p.Draft = false
-		return r.CreatePull(ctx, p)
+		return send[Pull](ctx, r.api, http.MethodPost, r.path("/pulls"), p)
 	}
 	return pull, err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	gogithub "github.com/google/go-github/v60/github"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 )
 
@@ -21,6 +22,7 @@ type installation struct {
 	app     *App
 	id      int64
 	writes  *rate.Limiter
+	opening *semaphore.Weighted // held while a pull request is opened
 	limited atomic.Pointer[Error]
 	tokens  sync.Map // a *heldToken for each repository's id, and for allRepos
 }
@@ -30,7 +32,7 @@ func (a *App) transport(id int64) *installation {
 	defer a.mu.Unlock()
 	if a.installations[id] == nil {
 		// GitHub allows 80 content-creating requests a minute.
-		a.installations[id] = &installation{app: a, id: id, writes: rate.NewLimiter(1, 20)}
+		a.installations[id] = &installation{app: a, id: id, writes: rate.NewLimiter(1, 20), opening: semaphore.NewWeighted(1)}
 	}
 	return a.installations[id]
 }

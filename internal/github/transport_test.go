@@ -179,6 +179,21 @@ func TestOnlyWritesArePacedAndEachInstallationByItself(t *testing.T) {
 	}
 }
 
+func TestOnePullRequestAtATimeWaitsAmongTheWrites(t *testing.T) {
+	w := newWire(t, answering(201, `{}`), nil)
+	for range 2 {
+		ctx := Guard(t.Context(), func() error {
+			if w.transport(1).opening.TryAcquire(1) {
+				return errors.New("a second could have joined the line")
+			}
+			return nil
+		})
+		if _, err := w.repo(1).CreatePull(ctx, NewPull{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestAGuardStopsWritesOnly(t *testing.T) {
 	w := newWire(t, answering(200, "{}"), nil)
 	ctx := Guard(t.Context(), func() error { return context.Canceled })

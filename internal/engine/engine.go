@@ -169,9 +169,7 @@ func (Claimed) apply(s *Story) {
 	}
 	s.Since = s.Now
 	s.repeatPush()
-	if s.find(Create) >= 0 {
-		s.Epic.Resumed = s.Now
-	}
+	s.Epic.stopOpening(s.Now)
 	if s.Session != nil && s.Session.Ending == "" {
 		s.Session.Ending, s.Session.Steer = CutOff, false
 	}
@@ -209,6 +207,7 @@ func (r Reported) refusal(s *Story) error {
 func (r Reported) apply(s *Story) {
 	if s.Running = ""; !r.Midway {
 		s.Live = nil
+		s.Epic.stopOpening(s.Now)
 	}
 	if r.Event != nil {
 		r.Event.apply(s)

@@ -31,7 +31,8 @@ type Epic struct {
 	Approved   string    // a digest of the list that a writer approved
 	ApprovedBy string    // whose authority its stories have
 	Read       time.Time // when its issues last had the text that was approved
-	Resumed    time.Time // when a worker last took up a creation that another had begun
+	Opening    bool      // the try in progress has asked GitHub for an issue
+	Resumed    time.Time // when such a try was last found to be over
 	Begun      time.Time // when they all existed
 
 	Others  []string  // open sub-issues that are not on the list
@@ -229,6 +230,19 @@ func (s *Story) approveList(by string) {
 		by = cmp.Or(s.Issue.LabelledBy, by)
 	}
 	s.Epic.Approved, s.Epic.ApprovedBy = s.Epic.digest(), by
+}
+
+// Opening says that a part's issue is about to be asked for. Only then need the
+// next try wait for a write that may still land.
+type Opening struct{}
+
+func (Opening) apply(s *Story) { s.Epic.Opening = true }
+
+// stopOpening follows the end of a try, by its report or its worker's death.
+func (e *Epic) stopOpening(now time.Time) {
+	if e != nil && e.Opening {
+		e.Opening, e.Resumed = false, now
+	}
 }
 
 // Created says that every part has an issue, linked to the epic and to its

@@ -354,3 +354,35 @@ func TestTheLastRowsOpenPullRequestTakesInTheOthers(t *testing.T) {
 	tell()
 	equal(t, "rounds", story.Rounds+len(story.Pending), 1)
 }
+
+func TestOnlyTheTryAfterOneThatAskedForAnIssueWaitsForItToLand(t *testing.T) {
+	t.Parallel()
+	r := listed(t, sub(5), sub(6))
+	acts["approve"](r)
+	r.sync()
+	r.until(engine.Create)
+	r.claim()
+	equal(t, "the wait's start with no write", r.Epic.Resumed, time.Time{})
+	r.note(engine.Opening{})
+	r.wait(time.Second)
+	r.claim()
+	takenOver := r.Now
+	r.wait(time.Second)
+	r.claim()
+	equal(t, "the wait's start after two crashes", r.Epic.Resumed, takenOver)
+	r.note(engine.Opening{})
+	r.report(nil)
+	equal(t, "the wait's start after a try that was cut short", r.Epic.Resumed, r.Now)
+}
+
+func TestAFinishedStoryThatIsReopenedIsNoLongerDone(t *testing.T) {
+	t.Parallel()
+	r := labelled(t)
+	r.subs, r.finished = []engine.Part{sub(5)}, []engine.Part{{Number: 4, Standing: isMerged}}
+	r.sync()
+	r.advance()
+	equal(t, "the score", r.play("approve").Epic.Score(), "1 of 2 stories done")
+	r.others = []string{"#4"}
+	r.sync()
+	equal(t, "the score", r.Epic.Score(), "0 of 2 stories done")
+}

@@ -37,7 +37,7 @@ func (s *Story) Standing() Standing {
 // AsFinished is the story on the checklist of an epic, once its issue is closed.
 func (s *Story) AsFinished() Part {
 	p := Part{Number: s.Issue.Number, Title: s.Issue.Title, Standing: s.Standing()}
-	p.Closed = true
+	p.Closed, p.Halted, p.NeedsPerson = true, false, false
 	return p
 }
 
@@ -58,6 +58,9 @@ type Tally struct {
 func (y Synced) takeTally(s *Story) {
 	if t := y.Tally; t != nil && s.Following() && t.Of == s.Epic.Approved {
 		s.Epic.Others = t.Others
+		for i, p := range s.Epic.Finished {
+			s.Epic.Finished[i].Closed = !slices.Contains(t.Others, p.Name()) // it may be reopened
+		}
 		for i, standing := range t.Standing {
 			s.Epic.Parts[i].stand(standing, s.Now)
 		}
@@ -217,18 +220,12 @@ func (s *Story) Brief(number int) (*Brief, Part) {
 	b.LastRow = e.Parts[i].Row != "" && !slices.ContainsFunc(e.Parts, func(p Part) bool {
 		return p.Number != number && p.Row != "" && (!p.Closed || p.Dropped)
 	})
-	needs := e.Needs(i)
-	for _, p := range e.Finished {
-		if p.Summary != "" && p.State == Merged {
-			b.Earlier, b.Outsider = append(b.Earlier, Earlier{p.Number, p.Title, p.Summary}), b.Outsider || p.Untrusted
-		}
+	for _, j := range e.Needs(i) {
+		b.Needs = append(b.Needs, e.Parts[j].Name())
 	}
-	for j, p := range e.Parts {
-		if slices.Contains(needs, j) {
-			b.Needs = append(b.Needs, p.Name())
-		}
+	for _, p := range e.Checklist() {
 		// A blocker's merge starts the story, perhaps before the epic has heard of it.
-		if j != i && p.Summary != "" && (p.State == Merged || slices.Contains(needs, j) && !p.Closed) {
+		if p.Number != number && p.Summary != "" && (p.State == Merged || slices.Contains(b.Needs, p.Name()) && !p.Closed) {
 			b.Earlier, b.Outsider = append(b.Earlier, Earlier{p.Number, p.Title, p.Summary}), b.Outsider || p.Untrusted
 		}
 	}
@@ -267,7 +264,7 @@ func (s *Story) weighDropped(b *Blockers) {
 		switch {
 		case slices.Contains(epic.Without, name):
 		case slices.Contains(epic.Needs, name):
-			s.wait(ForIssue, fmt.Sprintf("It is blocked by %s, which was closed as not planned. Its epic, #%d, asks what to do.", name, epic.Number), never)
+			s.wait(ForIssue, fmt.Sprintf("It is blocked by %s, which was closed as not planned, or is gone. Its epic, #%d, asks what to do.", name, epic.Number), never)
 			return
 		default:
 			doubts = append(doubts, fmt.Sprintf("It was blocked by %s, which was closed as not planned.", name))

@@ -10,6 +10,7 @@ import (
 // family is the issue's sub-issues, and what a session would propose for it.
 type family struct {
 	subs     []engine.Part
+	finished []engine.Part
 	standing map[int]engine.Standing // by number
 	others   []string
 	list     string // what a plan session writes
@@ -23,13 +24,16 @@ func sub(number int, blockedBy ...string) engine.Part {
 }
 
 func (r *rig) outline() engine.Event {
-	return engine.Outlined{Found: slices.Clone(r.subs), Read: r.Now}
+	return engine.Outlined{Found: slices.Clone(r.subs), Finished: r.finished, Read: r.Now}
 }
 
 func (r *rig) create(s *engine.Story) engine.Event {
 	var created engine.Created
 	for i, p := range s.Epic.Parts {
 		if p.Number == 0 {
+			if _, err := r.transact(engine.Reported{Step: s.Next(), Event: engine.Opening{}, Midway: true}); err != nil {
+				return nil
+			}
 			p.Number = 100 + i
 		}
 		created.Numbers = append(created.Numbers, p.Number)

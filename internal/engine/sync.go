@@ -140,7 +140,7 @@ func (y Synced) takeLabel(s *Story) bool {
 // Blockers is what stands before a story's start.
 type Blockers struct {
 	Names   []string // the open issues that must close first
-	Dropped []string // those that were closed as not planned
+	Dropped []string // those that were closed as not planned, and its epic's that are gone
 	Doubts  []string // what else speaks against beginning at all
 	Cycle   []string // from the issue back to itself, if it blocks itself
 }

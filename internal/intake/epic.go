@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/storyloop/storyloop/internal/board"
@@ -136,6 +138,37 @@ func (r *reading) readEpic(ctx context.Context, e github.Event) (part *engine.Pa
 	}
 	r.Label = &engine.Label{ID: e.ID, By: epic.Epic.ApprovedBy, At: epic.Epic.Read, Writer: true, Outsider: listed.Outsider || epic.Issue.Untrusted()}
 	return &listed, nil
+}
+
+// readLostBlockers finds the stories of its epic that the issue comes after and
+// that were deleted or moved away. Their links go with them, so it would start
+// without their work.
+func (r *reading) readLostBlockers(ctx context.Context) error {
+	parent := r.parent.Number
+	if r.story != nil {
+		parent = r.story.Issue.Epic.Number
+	}
+	if parent == 0 {
+		return nil
+	}
+	epic, err := r.in.storyAt(ctx, r.repo.ID, parent)
+	if epic == nil {
+		return err
+	}
+	// Only an epic that still follows the story can lift such a hold.
+	brief, _ := epic.Brief(r.issue.Number)
+	if brief == nil || brief.Stopped && r.story != nil && r.story.State() != engine.Stopped {
+		return nil
+	}
+	for _, name := range brief.Needs {
+		number, _ := strconv.Atoi(strings.TrimPrefix(name, "#"))
+		if issue, err := r.gh.Issue(ctx, number); err != nil && !github.Gone(err) {
+			return err
+		} else if !r.here(issue) {
+			r.Blockers.Dropped = append(r.Blockers.Dropped, name)
+		}
+	}
+	return nil
 }
 
 // readTally finds how far an epic's stories have got.

@@ -169,6 +169,9 @@ func (r *reading) readBlockers(ctx context.Context) error {
 	if err := follow(r.issue, []string{r.name(r.issue)}); err != nil || len(r.Blockers.Names) > 0 {
 		return err
 	}
+	if err := r.readLostBlockers(ctx); err != nil {
+		return err
+	}
 	pulls, err := r.gh.ClosingPulls(ctx, r.issue.Number, r.app)
 	for _, number := range pulls {
 		r.Blockers.Doubts = append(r.Blockers.Doubts, fmt.Sprintf("Pull request #%d is open, and would close this issue.", number))

@@ -41,7 +41,7 @@ func (p Publisher) openParts(ctx context.Context, gh *github.Repo, app github.In
 		})
 	}
 	missing := func(part engine.Part) bool { return part.Number == 0 && made(part) < 0 }
-	// GitHub may still be at work on the last worker's write.
+	// GitHub may still be at work on the last try's write.
 	if pause := epic.Resumed.Add(github.Landing).Sub(p.Story.Now); err == nil && pause > 0 && slices.ContainsFunc(epic.Parts, missing) {
 		select {
 		case <-time.After(pause):
@@ -58,7 +58,9 @@ func (p Publisher) openParts(ctx context.Context, gh *github.Repo, app github.In
 		case part.Number != 0:
 			issue, err = gh.Issue(ctx, part.Number)
 		case missing(part):
-			issue, err = gh.OpenIssue(ctx, p.Secrets.String(part.Title), p.Story.PartKey(part).Mark(p.Secrets.String(templates.PartBody(p.View, part))))
+			if err = p.Report(engine.Opening{}); err == nil {
+				issue, err = gh.OpenIssue(ctx, p.Secrets.String(part.Title), p.Story.PartKey(part).Mark(p.Secrets.String(templates.PartBody(p.View, part))))
+			}
 		default:
 			issue = ours[made(part)]
 		}

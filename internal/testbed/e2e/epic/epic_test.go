@@ -179,6 +179,24 @@ func TestWorkThatIsTooLargeIsSplitAndSteeredAsOne(t *testing.T) {
 	w.Contains(w.AwaitStatus(epic, "1 of 2 stories done"), "[x] #3 Show: merged")
 }
 
+func TestAStoryWhoseBlockerWasDeletedWaitsForAWordOnItsEpic(t *testing.T) {
+	for _, command := range []string{"approve", "restart"} {
+		t.Run(command, func(t *testing.T) {
+			w := st.New(t, st.Options{Agent: agent, Env: []string{"STORYLOOP_POLL_INTERVAL=1s"}})
+			epic := w.Open(w.Repo(nil), "Orders", "All of it.")
+			epic.Comment("maintainer", "/storyloop split")
+			w.Approve(epic, 1)
+			stories := w.AwaitStories(epic)
+			w.AwaitStatus(stories[1], "blocked by #2")
+			stories[0].Delete("maintainer")
+			w.AwaitStatus(stories[1], "Its epic, #1, asks what to do")
+			w.Contains(w.AwaitComment(epic.Issue, "ask", 2), "#2 was closed as not planned, or is gone")
+			epic.Comment("maintainer", "/storyloop "+command)
+			w.AwaitEntries(stories[1], "session-start", 1)
+		})
+	}
+}
+
 func TestWhatCannotBeCarriedOutGetsACommentAndStartsNothing(t *testing.T) {
 	w := st.New(t, st.Options{Agent: agent})
 	withSubs := func(repo *githubtest.Repo) (epic st.Issue, a, b *githubtest.Issue) {

@@ -31,7 +31,7 @@ func (n Session) Launch(ctx context.Context) (engine.Event, error) {
 		return nil, engine.Halt{Cause: engine.Environment, Reason: "The issue and its comments are past the limit of 2 MB for a prompt. Delete or shorten some comments."}
 	}
 	if s.Epic != nil {
-		return n.LaunchSetup(ctx)
+		return n.LaunchAside(ctx)
 	}
 	a, err := n.mayLaunch()
 	if err != nil {

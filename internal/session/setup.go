@@ -24,8 +24,8 @@ func (n Session) use() environment.Use {
 	return environment.Turn
 }
 
-// LaunchSetup lays out the untouched base for a setup session, or an epic's.
-func (n Session) LaunchSetup(ctx context.Context) (engine.Event, error) {
+// LaunchAside lays out the untouched base for a setup session, or an epic's.
+func (n Session) LaunchAside(ctx context.Context) (engine.Event, error) {
 	if _, err := n.mayLaunch(); err != nil {
 		return nil, err
 	}

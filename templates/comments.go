@@ -133,6 +133,29 @@ func (s Story) Activity() string {
 	}[s.Phase()]
 }
 
+// Heading stands over a question, on GitHub and on the dashboard.
+func Heading(cause engine.Cause) string {
+	return map[engine.Cause]string{
+		engine.Question:      "The agent needs an answer",
+		engine.PlanReady:     "The plan is ready for approval",
+		engine.ListReady:     "The stories are ready for approval",
+		engine.BadList:       "The epic cannot start",
+		engine.Contradiction: "The reviewer did not sign off",
+		engine.Protected:     "This change needs approval before it is pushed",
+		engine.Unpushable:    "This change cannot be pushed",
+		engine.RoundsSpent:   "Automatic rounds have not settled this",
+		engine.Environment:   "Something outside the change is broken",
+		engine.PushRefused:   "The branch could not be pushed",
+		engine.Doubtful:      "Is this still needed?",
+		engine.BranchTaken:   "The branch's name is taken",
+		engine.BadProject:    "The repository's setup needs a fix",
+		engine.BaseFails:     "A command fails here before any change",
+		engine.AttemptsSpent: "Deferred: the attempts ran out",
+		engine.ReviewsSpent:  "Deferred: the review did not finish",
+		engine.TokensSpent:   "Deferred: the budget ran out",
+	}[cause]
+}
+
 // OutputRoom is how much of each passing command's output the check run shows,
 // so that many of them cannot crowd out the one that failed.
 func (s Story) OutputRoom() int { return min(2000, 24_000/max(len(s.Proof.Results), 1)) }

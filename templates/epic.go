@@ -45,9 +45,9 @@ func (s Story) Parts() []Listed { return listed(s.Epic) }
 // Parts is the list that a session is to revise.
 func (p Prompt) Parts() []Listed { return listed(p.Epic) }
 
-// ListHas reports whether the epic's list has a part with an issue, or one without.
-func (s Story) ListHas(issue bool) bool {
-	return slices.ContainsFunc(s.Epic.Parts, func(p engine.Part) bool { return p.Number != 0 == issue })
+// NewParts counts those on the list that have no issue yet.
+func (s Story) NewParts() int {
+	return len(slices.DeleteFunc(slices.Clone(s.Epic.Parts), func(p engine.Part) bool { return p.Number != 0 }))
 }
 
 // PartBody is the text of a sub-issue that an epic opens.

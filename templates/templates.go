@@ -44,6 +44,7 @@ var textFuncs = template.FuncMap{
 	"quote":    markdown.Quote,
 	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
 	"duration": Duration,
+	"heading":  Heading,
 	"tokens":   engine.Tokens,
 	"plural":   engine.Plural,
 }

@@ -104,6 +104,8 @@ var sessionEndings = map[string]phrase{
 	"done":                    {"", "finished"},
 	"ready-for-dev":           {"", "finished its plan"},
 	"no-list":                 {"warn", "gave no list of stories that can be used"},
+	"no-plan":                 {"warn", "found no plan of the checks"},
+	"review-unfinished":       {"warn", "did not finish"},
 	"proposed":                {"", "made a proposal"},
 	"awaiting-operator":       {"warn", "finished, and left steps for a person"},
 	"blocked":                 {"warn", "stopped with a question"},
@@ -119,7 +121,7 @@ var sessionEndings = map[string]phrase{
 }
 
 var feedbackNames = map[engine.FeedbackKind]string{
-	engine.Instruction: "an instruction from {by}",
+	engine.Instruction: "feedback from {by}",
 	engine.Inline:      "review comments from {by}",
 	engine.Remarks:     "comments that no session had read",
 	engine.RedCI:       "the failing check {by}",

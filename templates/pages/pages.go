@@ -29,6 +29,7 @@ var pageFuncs = template.FuncMap{
 	"short":     short,
 	"stamp":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"duration":  templates.Duration,
+	"heading":   templates.Heading,
 	"tokens":    roundTokens,
 	"plural":    engine.Plural,
 	"ago":       ago,

@@ -14,7 +14,9 @@ import (
 	"github.com/storyloop/storyloop/internal/agent"
 	"github.com/storyloop/storyloop/internal/engine"
 	"github.com/storyloop/storyloop/internal/policy"
+	"github.com/storyloop/storyloop/internal/store"
 	"github.com/storyloop/storyloop/internal/testbed/testtool"
+	"github.com/storyloop/storyloop/templates"
 )
 
 func TestEveryStoryPageKeepsTextAsTextInEveryState(t *testing.T) {
@@ -30,7 +32,11 @@ func TestEveryStoryPageKeepsTextAsTextInEveryState(t *testing.T) {
 	for _, cause := range []engine.Cause{
 		engine.Question, engine.PlanReady, engine.Contradiction, engine.Protected, engine.Unpushable, engine.RoundsSpent, engine.Environment,
 		engine.PushRefused, engine.BranchTaken, engine.Doubtful, engine.BadProject, engine.BaseFails, engine.AttemptsSpent, engine.ReviewsSpent, engine.TokensSpent,
+		engine.ListReady, engine.BadList,
 	} {
+		if templates.Heading(cause) == "" {
+			t.Errorf("a question about %s has no heading", cause)
+		}
 		states[string(cause)] = []engine.Event{engine.Claimed{}, engine.Halt{Cause: cause, Reason: hostile, Words: hostile, Evidence: hostile, Patch: hostile}, engine.Asked{}}
 	}
 	entry := engine.Entry{Kind: hostile, Session: 1, Role: hostile, Verdict: hostile, Status: hostile, Path: hostile, Reason: hostile, By: hostile, Command: hostile, Output: hostile, Log: hostile, Exit: new(1)}
@@ -88,6 +94,25 @@ func TestOnlyAReplyIsSaidToAcceptAFailingBase(t *testing.T) {
 	}
 	if page := string(JournalPage(StoryView{Story: &s}, Turn{})); !strings.Contains(page, "reply to go on") || strings.Contains(page, "Or Retry") {
 		t.Error(page)
+	}
+}
+
+func TestWeakenedTestsAndAFinishedEpicAreSaidInWords(t *testing.T) {
+	weak, epic := engine.New(1, time.Now()), engine.New(2, time.Now())
+	weak.Todo, weak.Project.Commands, weak.Cross = nil, []string{"make test"}, &engine.Cross{Old: engine.Finding{Outcome: engine.Weakened}, Digest: "a"}
+	epic.Epic, epic.Hold = &engine.Epic{}, &engine.Hold{Kind: engine.ForGood}
+	for _, c := range []struct {
+		page Page
+		want string
+	}{
+		{JournalPage(StoryView{Story: &weak}, Turn{}), "Tests or checks were weakened"},
+		{JournalPage(StoryView{Story: &epic}, Turn{}), ">Done<"},
+		{ListPage(StoryList{Rows: []store.Summary{{State: engine.Merged}}}), ">Done<"},
+		{ListPage(StoryList{Rows: []store.Summary{{State: engine.Merged, PR: 3}}}), ">Merged<"},
+	} {
+		if !strings.Contains(string(c.page), c.want) {
+			t.Errorf("%q is missing from\n%s", c.want, c.page)
+		}
 	}
 }
 

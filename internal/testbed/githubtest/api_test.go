@@ -112,7 +112,6 @@ func TestAnIssueKeepsItsHistory(t *testing.T) {
 	ok(issues.CreateLabel(ctx, "acme", "widgets", &github.Label{Name: new("a:b"), Color: new("00ff00")}))
 	w.contains(w.expect(422, "POST", widgets+"/labels", `{"name":"A:B"}`).body, "already_exists")
 	w.equal(ok(issues.GetLabel(ctx, "acme", "widgets", "a:b")).GetColor(), "00ff00")
-	w.equal(len(ok(issues.ListLabels(ctx, "acme", "widgets", nil))), 1)
 	ok(issues.AddLabelsToIssue(ctx, "acme", "widgets", 1, []string{"a:b"}))
 	must(issues.RemoveLabelForIssue(ctx, "acme", "widgets", 1, "a:b"))
 	issue.Rename("outsider", "Other")
@@ -207,8 +206,7 @@ func TestChecksStatusesAndLogsAreServed(t *testing.T) {
 	checks, sha := w.api.Checks, w.repo.Head("main")
 	w.repo.AddCheckRun(sha, "test", "success", nil, "")
 	red := w.repo.AddCheckRun(sha, "test", "failure", []githubtest.Annotation{{Path: "a.txt", Line: 2, Message: "wrong"}}, "FAIL")
-	own := ok(checks.CreateCheckRun(ctx, "acme", "widgets", github.CreateCheckRunOptions{Name: "own", HeadSHA: sha, ExternalID: new("key")}))
-	ok(checks.UpdateCheckRun(ctx, "acme", "widgets", own.GetID(), github.UpdateCheckRunOptions{Name: "own", Status: new("completed"), Conclusion: new("success")}))
+	ok(checks.CreateCheckRun(ctx, "acme", "widgets", github.CreateCheckRunOptions{Name: "own", HeadSHA: sha, ExternalID: new("key"), Conclusion: new("success")}))
 	list := func(o github.ListCheckRunsOptions) []*github.CheckRun {
 		return ok(checks.ListCheckRunsForRef(ctx, "acme", "widgets", sha, &o)).CheckRuns
 	}

@@ -24,11 +24,10 @@ type CheckRun struct {
 	log                string       // a path in Server.downloads
 }
 
-// Annotation is a check run's note on one line. Level is "failure" if empty.
+// Annotation is a check run's note on one line.
 type Annotation struct {
 	Path    string `json:"path"`
 	Line    int    `json:"start_line"`
-	Level   string `json:"annotation_level"`
 	Title   string `json:"title"`
 	Message string `json:"message"`
 }
@@ -190,23 +189,6 @@ func createCheckRun(c *call) reply {
 	return created(r.checkRunJSON(run))
 }
 
-func updateCheckRun(c *call) reply {
-	run, want := c.repo.checkRun(c.id("check_run_id")), decode[checkRunChange](c)
-	if run == nil {
-		return notFound()
-	}
-	if run.App == actionsSlug {
-		return denied()
-	}
-	if refusal := want.apply(run); refusal.refused() {
-		return refusal
-	}
-	if want.Conclusion != "" {
-		c.repo.checkRunEvent("completed", c.s.app.Login(), run)
-	}
-	return found(c.repo.checkRunJSON(run))
-}
-
 func listCheckRuns(c *call) reply {
 	sha := c.repo.commit(c.params["ref"])
 	if sha == "" {
@@ -233,7 +215,7 @@ func listAnnotations(c *call) reply {
 	return found(page(c, run.Annotations, func(a Annotation) object {
 		return object{
 			"path": a.Path, "start_line": a.Line, "end_line": a.Line,
-			"annotation_level": cmp.Or(a.Level, "failure"), "title": a.Title, "message": a.Message,
+			"annotation_level": "failure", "title": a.Title, "message": a.Message,
 		}
 	}))
 }

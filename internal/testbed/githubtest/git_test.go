@@ -100,10 +100,8 @@ func TestOnlyACommitWithNoAuthorOfItsOwnIsSigned(t *testing.T) {
 	w.expect(200, "PATCH", widgets+"/git/refs/heads/story/1", ref(signed.GetSHA()))
 	w.contains(w.expect(422, "PATCH", widgets+"/git/refs/heads/story/1", ref(base)).body, "not a fast forward")
 	w.equal(w.repo.Paths("story/1"), []string{"dir/hi"})
-	w.equal(ok(git.GetRef(ctx, "acme", "widgets", "heads/story/1")).Object.SHA, signed.SHA)
+	w.equal(w.repo.Head("story/1"), signed.GetSHA())
 	w.repo.Git("fsck", "--strict")
-	w.expect(204, "DELETE", widgets+"/git/refs/heads/story/1", "")
-	w.equal(w.repo.Head("story/1"), "")
 
 	w.inst.NewRepo("empty", nil)
 	w.expect(409, "POST", "/repos/acme/empty/git/blobs", `{"content":"x"}`)

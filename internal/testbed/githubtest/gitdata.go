@@ -181,13 +181,6 @@ func (r *Repo) refJSON(ref string) object {
 	return object{"ref": ref, "url": r.apiURL() + "/git/" + escapePath(ref), "object": target}
 }
 
-func getRef(c *call) reply {
-	if ref := "refs/" + c.params["ref"]; c.repo.refs[ref] != "" {
-		return found(c.repo.refJSON(ref))
-	}
-	return notFound()
-}
-
 func createRef(c *call) reply {
 	want := decode[struct{ Ref, SHA string }](c)
 	if !strings.HasPrefix(want.Ref, heads) && !strings.HasPrefix(want.Ref, "refs/tags/") {
@@ -221,17 +214,6 @@ func updateRef(c *call) reply {
 		return r
 	}
 	return found(c.repo.refJSON(ref))
-}
-
-func deleteRef(c *call) reply {
-	ref := "refs/" + c.params["ref"]
-	switch {
-	case c.repo.refs[ref] == "":
-		return failure(422, "Reference does not exist")
-	case ref == heads+c.repo.defaultBranch:
-		return failure(422, "Cannot delete the default branch")
-	}
-	return firstRefusal(c.moveRef(ref, zeroSHA), reply{status: 204})
 }
 
 // moveRef changes a ref under the same rules as a push.

@@ -184,14 +184,6 @@ func (c *call) comment() (*Issue, *Comment) {
 	return nil, nil
 }
 
-func getComment(c *call) reply {
-	i, m := c.comment()
-	if m == nil {
-		return notFound()
-	}
-	return found(c.withHTML(i.commentJSON(m)))
-}
-
 func editComment(c *call) reply {
 	i, m := c.comment()
 	if m == nil {

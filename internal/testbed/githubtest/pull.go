@@ -171,9 +171,6 @@ func (p *Pull) diff(paths ...string) string {
 	return must(p.repo.run(nil, "", "git", append([]string{"diff", p.baseSHA + "..." + p.headSHA, "--"}, paths...)...))
 }
 
-// EditBody is Edit.
-func (p *Pull) EditBody(actor, body string) { p.Edit(actor, body) }
-
 // SetDraft converts it to a draft, or marks it ready for review.
 func (p *Pull) SetDraft(actor string, draft bool) {
 	defer p.s.lock()()

@@ -236,8 +236,6 @@ func (r *Repo) labelJSON(l *label) object {
 	}
 }
 
-func listLabels(c *call) reply { return found(page(c, c.repo.labels, c.repo.labelJSON)) }
-
 func getLabel(c *call) reply {
 	if l := findLabel(c.repo.labels, c.params["name"]); l != nil {
 		return found(c.repo.labelJSON(l))

@@ -38,7 +38,6 @@ func routes() []route {
 		{"GET", repoPath + "/branches/{branch}", "contents", getBranch},
 		{"GET", repoPath + "/rules/branches/{branch}", "metadata", listRules},
 		{"GET", repoPath + "/contents/{path}", "contents", getContent},
-		{"GET", repoPath + "/labels", either, listLabels},
 		{"GET", repoPath + "/labels/{name}", either, getLabel},
 		{"POST", repoPath + "/labels", either, createLabel},
 
@@ -50,7 +49,6 @@ func routes() []route {
 		{"GET", issuePath + "/comments", either, listComments},
 		{"POST", issuePath + "/comments", either, createComment},
 		{"GET", repoPath + "/issues/comments", either, listAllComments},
-		{"GET", repoPath + "/issues/comments/{comment_id}", either, getComment},
 		{"PATCH", repoPath + "/issues/comments/{comment_id}", either, editComment},
 		{"POST", repoPath + "/issues/comments/{comment_id}/reactions", either, createReaction},
 		{"POST", repoPath + "/pulls/comments/{comment_id}/reactions", "pull_requests", createReaction},
@@ -72,7 +70,6 @@ func routes() []route {
 		{"POST", pullPath + "/comments/{comment_id}/replies", "pull_requests", createReply},
 
 		{"POST", repoPath + "/check-runs", "checks", createCheckRun},
-		{"PATCH", repoPath + "/check-runs/{check_run_id}", "checks", updateCheckRun},
 		{"GET", repoPath + "/check-runs/{check_run_id}/annotations", "checks", listAnnotations},
 		{"GET", repoPath + "/commits/{ref}/check-runs", "checks", listCheckRuns},
 		{"GET", repoPath + "/commits/{ref}/status", "statuses", getCombinedStatus},
@@ -84,10 +81,8 @@ func routes() []route {
 		{"POST", repoPath + "/git/blobs", "contents", gitData(createBlob)},
 		{"POST", repoPath + "/git/trees", "contents", gitData(createTree)},
 		{"POST", repoPath + "/git/commits", "contents", gitData(createCommit)},
-		{"GET", repoPath + "/git/ref/{ref}", "contents", gitData(getRef)},
 		{"GET", repoPath + "/git/matching-refs/{ref}", "contents", listMatchingRefs},
 		{"POST", repoPath + "/git/refs", "contents", gitData(createRef)},
 		{"PATCH", repoPath + "/git/refs/{ref}", "contents", gitData(updateRef)},
-		{"DELETE", repoPath + "/git/refs/{ref}", "contents", gitData(deleteRef)},
 	}
 }

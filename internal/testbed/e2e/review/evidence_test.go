@@ -137,7 +137,7 @@ func TestRoundsFollowTheTemplateAndLeavePeoplesEditsAlone(t *testing.T) {
 	s = w.await(careful)
 	w.Contains(s.pull.Body(), "### Why", "To be polite.", "- [x] Tested\n- [ ] Announced")
 	edited := strings.NewReplacer("[ ] Announced", "[x] Announced", "### Checks", "Support knows.\n\n### Checks").Replace("Above.\n\n" + s.pull.Body() + "\n\nBelow.")
-	s.pull.EditBody("maintainer", strings.ReplaceAll(edited, "\n", "\r\n"))
+	s.pull.Edit("maintainer", strings.ReplaceAll(edited, "\n", "\r\n"))
 	s.pull.SetDraft("maintainer", true)
 	for n := 1; n <= 2; n++ {
 		s.pull.Comment("maintainer", "/storyloop add notes")

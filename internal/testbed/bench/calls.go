@@ -76,6 +76,6 @@ func burst(dir string) []row {
 	}
 	return []row{
 		{"100 labels at once: longest wait of a pull request for its check run", ms(longest), "", "under a minute", longest < time.Minute},
-		{"100 labels at once: most writes in a minute", fmt.Sprint(most), fmt.Sprintf("in all: %d, of which %d create", len(writes), len(posts(""))), "at most 80", most <= 80},
+		{"100 labels at once: most writes in a minute", fmt.Sprint(most), fmt.Sprintf("%d writes in all", len(writes)), "at most 80", most <= 80},
 	}
 }

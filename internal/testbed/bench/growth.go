@@ -96,7 +96,7 @@ func growth(dir string) []row {
 	defer small.close()
 	pair := func(work string, turns int, most float64, measure func(grown) time.Duration) row {
 		got := inTurns(turns, func() time.Duration { return measure(large) }, func() time.Duration { return measure(small) })
-		return within(work, got[0], got[1], "a tenth", most)
+		return within(work, got[0], got[1], "a tenth as much", most)
 	}
 	page := func(work, path string) row {
 		return pair(work+" with 10,000 stories", 40**rounds, 1.5, func(g grown) time.Duration { return g.get(path) })
@@ -111,8 +111,8 @@ func growth(dir string) []row {
 	perThousand := func(rate float64) time.Duration { return time.Duration(1000 / rate * float64(time.Second)) }
 	parsing := inTurns(4**rounds, parse(2<<20), parse(2<<20/10))
 	return append(rows,
-		within("Intake of 1,000 deliveries with 10,000 stories", perThousand(rates[0]), perThousand(rates[1]), "a tenth", 1.5),
-		within("Parsing a 2 MB spec", parsing[0], parsing[1], "a tenth", 12))
+		within("Intake of 1,000 deliveries with 10,000 stories", perThousand(rates[0]), perThousand(rates[1]), "a tenth as much", 1.5),
+		within("Parsing a 2 MB spec", parsing[0], parsing[1], "a tenth as much", 12))
 }
 
 func parse(size int) func() time.Duration {

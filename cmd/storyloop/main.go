@@ -13,14 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/storyloop/storyloop/internal/config"
-	"github.com/storyloop/storyloop/internal/sandbox"
 )
 
 // version is set by the Makefile.
 var version string
 
 func main() {
-	sandbox.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx, os.Args[1:], os.Environ(), os.Stdout, os.Stderr))

@@ -9,13 +9,7 @@ import (
 	"testing"
 
 	"github.com/storyloop/storyloop/internal/policy"
-	"github.com/storyloop/storyloop/internal/sandbox"
 )
-
-func TestMain(m *testing.M) {
-	sandbox.Init()
-	m.Run()
-}
 
 func cloneWith(t *testing.T, files map[string]string) string {
 	t.Helper()

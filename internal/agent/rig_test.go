@@ -19,7 +19,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Init()
 	testtool.Seed()
 	os.Exit(m.Run())
 }

@@ -24,11 +24,6 @@ import (
 	"github.com/storyloop/storyloop/internal/workspace"
 )
 
-func TestMain(m *testing.M) {
-	sandbox.Init()
-	m.Run()
-}
-
 type files = map[string]string
 
 const gone = "\x00deleted"

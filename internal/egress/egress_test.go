@@ -19,12 +19,10 @@ import (
 	"testing"
 
 	"github.com/storyloop/storyloop/internal/panics"
-	"github.com/storyloop/storyloop/internal/sandbox"
 	"github.com/storyloop/storyloop/internal/testbed/testtool"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Init()
 	testtool.Seed()
 	os.Exit(m.Run())
 }

@@ -15,11 +15,6 @@ import (
 	"github.com/storyloop/storyloop/internal/workspace"
 )
 
-func TestMain(m *testing.M) {
-	sandbox.Init()
-	os.Exit(m.Run())
-}
-
 type rig struct {
 	*testing.T
 	*Host

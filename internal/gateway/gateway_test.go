@@ -26,7 +26,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Init()
 	testtool.Seed()
 	os.Clearenv() // or the clouds' libraries would find this machine's credentials
 	os.Exit(m.Run())

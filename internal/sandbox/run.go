@@ -31,7 +31,7 @@ const grace = 5 * time.Second
 func (s *Sandbox) Run(ctx context.Context, c Command) (exit int, err error) {
 	switch {
 	case self == "":
-		return -1, errors.New("running a command: sandbox.Init was not called, or did not find this program")
+		return -1, errors.New("running a command: this program cannot find its own file")
 	case len(c.Args) == 0:
 		return -1, errors.New("running a command: no program is named")
 	}

@@ -22,7 +22,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	Init()
 	if len(os.Args) == 4 && os.Args[1] == "serve" { // a service for a test to kill
 		dir := Mount{"work", os.Args[3], true}
 		_, err := New(Config{Mode: os.Args[2]}).Run(context.Background(), Command{Args: []string{"sh", "-c", stubborn(os.Args[2])}, Dir: dir, Stdout: os.Stdout})

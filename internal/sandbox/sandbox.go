@@ -7,8 +7,8 @@
 //
 //	service → stage (only when root) → bwrap → supervisor → command
 //
-// The stage and the supervisor are this program under hidden subcommands; see
-// [Init]. The stage makes paths under root's private directories reachable and
+// The stage and the supervisor are this program under hidden subcommands.
+// The stage makes paths under root's private directories reachable and
 // then becomes an unprivileged user, so bubblewrap never runs as root. The
 // supervisor is process 1 inside. It exits when the command does, or when its
 // socket to the service closes, and the kernel then kills whatever is left.

@@ -38,15 +38,12 @@ type job struct {
 	Service   *serviceJob // if it is one
 }
 
-// self is this program's path. Only Init sets it, which keeps Run from starting
-// a program that would ignore the hidden subcommand, such as a test binary
-// that would run its tests again.
-var self string
+// self is this program's path. Run reports its absence.
+var self, _ = os.Executable()
 
-// Init must be called first in main, and in TestMain. It returns at once
-// unless this process is a sandbox's supervisor.
-func Init() {
-	self, _ = os.Executable() // Run reports its absence
+// A supervisor takes over from init, so that no command waits for the rest of
+// the program to start up.
+func init() {
 	if len(os.Args) < 2 || os.Args[1] != superviseArg {
 		return
 	}

@@ -244,10 +244,6 @@ func TestFaultsHappenAsAskedAndAreLogged(t *testing.T) {
 	inject(githubtest.Fault{Limit: githubtest.PrimaryLimit})
 	_, _, err := w.api.Repositories.Get(ctx, "acme", "widgets")
 	w.equal(errors.As(err, new(*github.RateLimitError)), true)
-	w.gh.Intercept(nil)
-	w.gh.SetRateLimit(1, time.Hour)
-	w.expect(200, "GET", comments, "")
-	w.expect(403, "GET", comments, "")
 
 	w.gh.Intercept(func(githubtest.Request) githubtest.Fault {
 		go w.gh.Close()

@@ -142,7 +142,7 @@ func (r *Repo) checkRunJSON(run *CheckRun) object {
 	}
 }
 
-type checkRunChange struct {
+type newCheckRun struct {
 	Name, Status, Conclusion string
 	HeadSHA                  string `json:"head_sha"`
 	ExternalID               string `json:"external_id"`
@@ -153,33 +153,23 @@ type checkRunChange struct {
 	}
 }
 
-// apply changes a run, unless that would complete it with no conclusion.
-func (want checkRunChange) apply(run *CheckRun) reply {
-	if want.Status == "completed" && want.Conclusion == "" {
-		return invalid("CheckRun", "conclusion", "missing_field", "")
-	}
-	if want.Conclusion != "" {
-		run.Status, run.Conclusion, run.completed = "completed", want.Conclusion, now()
-	} else if want.Status != "" {
-		run.Status, run.Conclusion, run.completed = want.Status, "", time.Time{}
-	}
-	out := want.Output
-	run.Name, run.ExternalID, run.DetailsURL = cmp.Or(want.Name, run.Name), cmp.Or(want.ExternalID, run.ExternalID), cmp.Or(want.DetailsURL, run.DetailsURL)
-	run.Title, run.Summary, run.Text = cmp.Or(out.Title, run.Title), cmp.Or(out.Summary, run.Summary), cmp.Or(out.Text, run.Text)
-	run.Annotations = slices.Concat(run.Annotations, out.Annotations)
-	return reply{}
-}
-
 func noCommit(ref string) reply { return failure(422, "No commit found for SHA: "+ref) }
 
 func createCheckRun(c *call) reply {
-	r, want := c.repo, decode[checkRunChange](c)
+	r, want := c.repo, decode[newCheckRun](c)
 	if want.HeadSHA == "" || r.commit(want.HeadSHA) != want.HeadSHA {
 		return noCommit(want.HeadSHA)
 	}
-	run := &CheckRun{ID: c.s.nextID(), App: c.s.app.Slug, SHA: want.HeadSHA, Status: "queued", started: now()}
-	if refusal := want.apply(run); refusal.refused() {
-		return refusal
+	if want.Status == "completed" && want.Conclusion == "" {
+		return invalid("CheckRun", "conclusion", "missing_field", "")
+	}
+	out := want.Output
+	run := &CheckRun{
+		ID: c.s.nextID(), App: c.s.app.Slug, SHA: want.HeadSHA, Name: want.Name, Status: cmp.Or(want.Status, "queued"), started: now(),
+		ExternalID: want.ExternalID, DetailsURL: want.DetailsURL, Title: out.Title, Summary: out.Summary, Text: out.Text, Annotations: out.Annotations,
+	}
+	if want.Conclusion != "" {
+		run.Status, run.Conclusion, run.completed = "completed", want.Conclusion, now()
 	}
 	r.checkRuns = append(r.checkRuns, run)
 	r.checkRunEvent("created", c.s.app.Login(), run)

@@ -79,8 +79,8 @@ func (c *call) authenticate(needs string) reply {
 		return failure(401, "Bad credentials")
 	case !c.token.installation.suspended.IsZero():
 		return failure(403, suspendedMessage)
-	case !c.spend(1):
-		return failure(403, primaryLimitMessage)
+	default:
+		c.spend(1)
 	}
 	return reply{}
 }

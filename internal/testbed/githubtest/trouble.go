@@ -70,8 +70,6 @@ type trouble struct {
 	intercept func(Request) Fault
 	after     func(Request)
 	log       []Request
-	quota     int // 0: not enforced
-	window    time.Duration
 }
 
 // Intercept has decide choose a Fault for every request, API and git alike,
@@ -95,17 +93,6 @@ func (s *Server) AfterHandler(hook func(Request)) {
 func (s *Server) Requests() []Request {
 	defer s.lock()()
 	return slices.Clone(s.trouble.log)
-}
-
-// SetRateLimit allows each installation so many API requests in each window; a
-// 304 is free. Until it is called, the headers count down from 5,000 and start
-// again, and nothing is refused, since tests squeeze hours into seconds.
-func (s *Server) SetRateLimit(requests int, window time.Duration) {
-	defer s.lock()()
-	s.trouble.quota, s.trouble.window = requests, window
-	for _, in := range s.installations {
-		in.resets = time.Time{}
-	}
 }
 
 // serve wraps every request in faults, hooks and the log. Replies are buffered,
@@ -200,16 +187,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 func roundUp(t time.Time) time.Time { return t.Add(time.Second - 1).UTC().Truncate(time.Second) }
 
-const primaryLimitMessage = "API rate limit exceeded for installation."
-
 func (f Fault) reply(h http.Header) reply {
 	status := cmp.Or(f.Status, http.StatusForbidden)
 	switch f.Limit {
 	case PrimaryLimit:
-		setRateHeaders(h, 5000, 5000, roundUp(time.Now().Add(cmp.Or(f.RetryAfter, time.Second))))
-		return failure(status, primaryLimitMessage)
+		setRateHeaders(h, quota, roundUp(time.Now().Add(cmp.Or(f.RetryAfter, time.Second))))
+		return failure(status, "API rate limit exceeded for installation.")
 	case SecondaryLimit:
-		setRateHeaders(h, 5000, 1, now().Add(time.Hour))
+		setRateHeaders(h, 1, now().Add(time.Hour))
 		if f.RetryAfter > 0 {
 			h.Set("Retry-After", strconv.Itoa(int((f.RetryAfter+time.Second-1)/time.Second)))
 		}
@@ -221,25 +206,23 @@ func (f Fault) reply(h http.Header) reply {
 	return failure(status, cmp.Or(f.Message, http.StatusText(status)))
 }
 
-// spend counts n requests against the installation and reports whether they fit.
-func (c *call) spend(n int) bool {
-	in, t := c.token.installation, &c.s.trouble
-	quota := cmp.Or(t.quota, 5000)
-	if !time.Now().Before(in.resets) || t.quota == 0 && in.used+n >= quota {
-		in.used, in.resets = 0, roundUp(time.Now().Add(cmp.Or(t.window, time.Hour)))
+const quota = 5000
+
+// spend counts n requests against the installation. The count starts again
+// before it would refuse one, since tests squeeze hours into seconds.
+func (c *call) spend(n int) {
+	in := c.token.installation
+	if !time.Now().Before(in.resets) || in.used+n >= quota {
+		in.used, in.resets = 0, roundUp(time.Now().Add(time.Hour))
 	}
-	fits := in.used+n <= quota
-	if fits {
-		in.used = max(0, in.used+n)
-	}
-	setRateHeaders(c.w.Header(), quota, in.used, in.resets)
-	return fits
+	in.used = max(0, in.used+n)
+	setRateHeaders(c.w.Header(), in.used, in.resets)
 }
 
-func setRateHeaders(h http.Header, limit, used int, reset time.Time) {
-	h.Set("X-RateLimit-Limit", strconv.Itoa(limit))
+func setRateHeaders(h http.Header, used int, reset time.Time) {
+	h.Set("X-RateLimit-Limit", strconv.Itoa(quota))
 	h.Set("X-RateLimit-Used", strconv.Itoa(used))
-	h.Set("X-RateLimit-Remaining", strconv.Itoa(limit-used))
+	h.Set("X-RateLimit-Remaining", strconv.Itoa(quota-used))
 	h.Set("X-RateLimit-Reset", strconv.FormatInt(reset.Unix(), 10))
 	h.Set("X-RateLimit-Resource", "core")
 }

@@ -386,3 +386,20 @@ func TestAFinishedStoryThatIsReopenedIsNoLongerDone(t *testing.T) {
 	r.sync()
 	equal(t, "the score", r.Epic.Score(), "0 of 2 stories done")
 }
+
+func TestALostBlockerHoldsOnlyAStoryThatItsEpicCanRelease(t *testing.T) {
+	t.Parallel()
+	epic, running, stopped := following(t), labelled(t), labelled(t).play("stop")
+	awaited := func(number int, story *engine.Story) (names string) {
+		for _, p := range epic.Awaited(number, story) {
+			names += p.Name()
+		}
+		return names
+	}
+	equal(t, "before a new story", awaited(7, nil), "#6")
+	equal(t, "before one that has begun", awaited(7, &running.Story), "#6")
+	equal(t, "before an issue that is not on the list", awaited(9, nil), "")
+	epic.play("stop")
+	equal(t, "before one that stopped with its epic", awaited(7, &stopped.Story), "#6")
+	equal(t, "before one that goes on alone", awaited(7, &running.Story), "")
+}

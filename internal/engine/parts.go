@@ -199,14 +199,32 @@ type Earlier struct {
 	Title, Summary string
 }
 
+// partOf finds an issue on the list that an epic is following, or gives -1.
+func (s *Story) partOf(number int) int {
+	if !s.Following() {
+		return -1
+	}
+	return slices.IndexFunc(s.Epic.Parts, func(p Part) bool { return p.Number == number })
+}
+
+// Awaited lists the epic's parts whose loss holds back an issue, given the
+// issue's story if it has one. Only the epic can lift such a hold, so none does
+// for a story that goes on while its epic is stopped.
+func (s *Story) Awaited(number int, story *Story) (parts []Part) {
+	i := s.partOf(number)
+	if i < 0 || s.State() == Stopped && story != nil && story.State() != Stopped {
+		return nil
+	}
+	for _, j := range s.Epic.Needs(i) {
+		parts = append(parts, s.Epic.Parts[j])
+	}
+	return parts
+}
+
 // Brief returns what the epic tells an issue, and the issue's part; nil unless
 // it is one of the epic's stories.
 func (s *Story) Brief(number int) (*Brief, Part) {
-	if !s.Following() {
-		return nil, Part{}
-	}
-	e := s.Epic
-	i := slices.IndexFunc(e.Parts, func(p Part) bool { return p.Number == number })
+	e, i := s.Epic, s.partOf(number)
 	if i < 0 {
 		return nil, Part{}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/storyloop/storyloop/internal/board"
@@ -144,9 +142,9 @@ func (r *reading) readEpic(ctx context.Context, e github.Event) (part *engine.Pa
 // that were deleted or moved away. Their links go with them, so it would start
 // without their work.
 func (r *reading) readLostBlockers(ctx context.Context) error {
-	parent := r.parent.Number
+	parent, own := r.parent.Number, (*engine.Story)(nil)
 	if r.story != nil {
-		parent = r.story.Issue.Epic.Number
+		parent, own = r.story.Issue.Epic.Number, &r.story.Story
 	}
 	if parent == 0 {
 		return nil
@@ -155,17 +153,11 @@ func (r *reading) readLostBlockers(ctx context.Context) error {
 	if epic == nil {
 		return err
 	}
-	// Only an epic that still follows the story can lift such a hold.
-	brief, _ := epic.Brief(r.issue.Number)
-	if brief == nil || brief.Stopped && r.story != nil && r.story.State() != engine.Stopped {
-		return nil
-	}
-	for _, name := range brief.Needs {
-		number, _ := strconv.Atoi(strings.TrimPrefix(name, "#"))
-		if issue, err := r.gh.Issue(ctx, number); err != nil && !github.Gone(err) {
+	for _, part := range epic.Awaited(r.issue.Number, own) {
+		if issue, err := r.gh.Issue(ctx, part.Number); err != nil && !github.Gone(err) {
 			return err
 		} else if !r.here(issue) {
-			r.Blockers.Dropped = append(r.Blockers.Dropped, name)
+			r.Blockers.Dropped = append(r.Blockers.Dropped, part.Name())
 		}
 	}
 	return nil

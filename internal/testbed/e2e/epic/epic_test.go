@@ -179,8 +179,11 @@ func TestWorkThatIsTooLargeIsSplitAndSteeredAsOne(t *testing.T) {
 	w.Contains(w.AwaitStatus(epic, "1 of 2 stories done"), "[x] #3 Show: merged")
 }
 
-func TestAStoryWhoseBlockerWasDeletedWaitsForAWordOnItsEpic(t *testing.T) {
-	for _, command := range []string{"approve", "restart"} {
+func TestAStoryWhoseBlockerIsGoneWaitsForAWordOnItsEpic(t *testing.T) {
+	for command, lose := range map[string]func(*st.World, st.Issue){
+		"approve": func(w *st.World, i st.Issue) { i.Transfer("maintainer", w.Repo(nil)) },
+		"restart": func(_ *st.World, i st.Issue) { i.Delete("maintainer") },
+	} {
 		t.Run(command, func(t *testing.T) {
 			w := st.New(t, st.Options{Agent: agent, Env: []string{"STORYLOOP_POLL_INTERVAL=1s"}})
 			epic := w.Open(w.Repo(nil), "Orders", "All of it.")
@@ -188,7 +191,7 @@ func TestAStoryWhoseBlockerWasDeletedWaitsForAWordOnItsEpic(t *testing.T) {
 			w.Approve(epic, 1)
 			stories := w.AwaitStories(epic)
 			w.AwaitStatus(stories[1], "blocked by #2")
-			stories[0].Delete("maintainer")
+			lose(w, stories[0])
 			w.AwaitStatus(stories[1], "Its epic, #1, asks what to do")
 			w.Contains(w.AwaitComment(epic.Issue, "ask", 2), "#2 was closed as not planned, or is gone")
 			epic.Comment("maintainer", "/storyloop "+command)

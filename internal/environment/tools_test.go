@@ -1,8 +1,12 @@
 package environment
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/storyloop/storyloop/internal/sandbox"
 )
 
 func TestASystemsVersionFitsOnlyWhatStandsForIt(t *testing.T) {
@@ -34,6 +38,23 @@ func TestAnInstallerGetsTheOperatorsMirrorsAndNoSecret(t *testing.T) {
 		"MISE_GO_DOWNLOAD_MIRROR=https://user:secret@mirror.example", "MISE_DATA_DIR=/elsewhere")}
 	if got := h.miseSettings(); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAToolInstalledWithLoginsIsShownOnlyToRunsThatHaveThem(t *testing.T) {
+	r := newRig(t, "bwrap")
+	req := r.request("1", Checks)
+	req.Tools, req.Logins = map[string]string{"git": "system"}, true
+	r.must(r.open(req).Close())
+	for entry := range r.fitted.Range { // as an installer would leave it
+		r.must(r.Gateway.Sandbox.Mkdir(filepath.Join(entry.(string), "files")))
+		r.must(os.WriteFile(filepath.Join(entry.(string), variablesFile), []byte(`{"TOOL": "private"}`), 0o600))
+	}
+	for logins, want := range map[bool]string{true: "private", false: ""} {
+		req.Logins = logins
+		if got := r.sh(r.open(req), sandbox.Mount{}, `echo "$TOOL"`); got != want {
+			t.Errorf("with logins %t the tool is %q, want %q", logins, got, want)
+		}
 	}
 }
 

@@ -2,9 +2,11 @@
 package epic_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/storyloop/storyloop/internal/engine"
@@ -141,6 +143,33 @@ func TestAKillAtEachWriteOfTheCreationDoublesNothing(t *testing.T) {
 	w.AwaitPrinted("awaiting go")
 	w.AwaitStatus(stories[1], "blocked by #2")
 	equal(t, "the sub-issues", shape(epic), "Store; Show < Store")
+	equal(t, "issues", len(repo.Issues()), 3)
+}
+
+func TestAnIssueThatLandsAfterACrashIsNotOpenedAgain(t *testing.T) {
+	w := st.New(t, st.Options{Agent: agent})
+	repo := w.Repo(nil)
+	epic := w.Open(repo, "Orders", "All of it.")
+	epic.Comment("maintainer", "/storyloop split")
+	var held atomic.Bool
+	looked, land := context.WithCancel(t.Context())
+	defer land()
+	w.GitHub.Intercept(func(r githubtest.Request) githubtest.Fault {
+		if r.Write && strings.HasSuffix(r.Path, "/issues") && !held.Swap(true) {
+			<-looked.Done()
+		}
+		return githubtest.Fault{}
+	})
+	w.Approve(epic, 1)
+	w.Until("the first issue is asked for", held.Load)
+	w.Kill()
+	w.GitHub.AfterHandler(func(r githubtest.Request) {
+		if r.Query.Has("creator") {
+			land()
+		}
+	})
+	w.Start()
+	w.AwaitStories(epic)
 	equal(t, "issues", len(repo.Issues()), 3)
 }
 

@@ -99,10 +99,11 @@ func (s *Story) obey(command Command, by string) {
 	case command == Stop:
 		StopReason{Cause: ByCommand, By: by}.apply(s)
 	case command == Restart:
-		s.Hold = nil
+		s.liftStop()
 		s.startOver()
 	case command == Split:
-		s.Hold = nil
+		s.liftStop()
+		s.keepOnlyBlockers()
 		s.split(onRequest)
 	case command == Approve && s.followsParts():
 		s.Epic.Without = append(s.Epic.Without, s.Epic.Waivable()...)

@@ -134,7 +134,7 @@ func TestAnEpicAsksOnceAboutAStoryThatIsStoppedOrDropped(t *testing.T) {
 		next.sync()
 		next.advance()
 	}
-	next.blockers.Dropped = []string{"#5"}
+	next.blockers = engine.Blockers{Dropped: []string{"#5"}, Awaited: []string{"#5"}}
 	brief()
 	next.at("waiting")
 	r.play("approve")
@@ -402,4 +402,44 @@ func TestALostBlockerHoldsOnlyAStoryThatItsEpicCanRelease(t *testing.T) {
 	epic.play("stop")
 	equal(t, "before one that stopped with its epic", awaited(7, &stopped.Story), "#6")
 	equal(t, "before one that goes on alone", awaited(7, &running.Story), "")
+
+	epic = following(t)
+	epic.stand(5, isMerged)
+	equal(t, "after a merge", awaited(6, nil), "")
+	epic.stand(6, engine.Standing{Closed: true})
+	epic.stand(7, engine.Standing{Closed: true})
+	epic.at("merged")
+	equal(t, "once the epic is done", awaited(7, nil), "")
+}
+
+func TestAStoryAsksAboutADroppedBlockerIfItsEpicWillNot(t *testing.T) {
+	t.Parallel()
+	r := labelled(t)
+	brief, _ := following(t).Brief(6)
+	r.apply(*brief)
+	r.blockers.Dropped = []string{"#5"}
+	r.sync()
+	r.advance()
+	r.at("escalated doubtful").says("#5, which was closed as not planned")
+}
+
+func TestAMergedStoryStaysDoneWhenItsIssueIsGone(t *testing.T) {
+	t.Parallel()
+	r := following(t)
+	r.stand(5, engine.Standing{State: engine.Merged, Closed: true, Dropped: true})
+	equal(t, "why it waits", r.Reason(), "1 of 3 stories done.")
+}
+
+func TestAFreshStartWaitsForBlockersToo(t *testing.T) {
+	t.Parallel()
+	for words, next := range map[string]string{"restart": "dev", "stop restart": "dev", "split": "plan", "stop split": "plan"} {
+		r := labelled(t)
+		r.blockers.Names = []string{"#5"}
+		r.sync()
+		r.play(words).at("waiting").says("blocked by #5")
+		r.blockers.Names = nil
+		r.sync()
+		r.advance()
+		r.at(next)
+	}
 }

@@ -108,6 +108,15 @@ func (s *Story) release(kind HoldKind) {
 	}
 }
 
+// keepOnlyBlockers ends any hold but that of other issues, which no fresh start settles.
+func (s *Story) keepOnlyBlockers() {
+	if !s.waitsFor(ForIssue) {
+		*s.ownHold() = nil
+	}
+}
+
+func (s *Story) liftStop() { s.Hold = *s.ownHold() }
+
 // StopCause is the kind of thing that stopped a story.
 type StopCause string
 
@@ -147,7 +156,7 @@ func (r StopReason) Error() string {
 
 func (r StopReason) apply(s *Story) {
 	if s.stoppedWithEpic() && r.Cause != EpicStopped {
-		s.Hold = s.Hold.Under // this reason outlasts the epic's
+		s.liftStop() // this reason outlasts the epic's
 	}
 	if !s.State().Ended() {
 		s.Hold = &Hold{Kind: ForLabel, Stop: &r, Under: s.Hold}
@@ -159,7 +168,7 @@ func (r StopReason) apply(s *Story) {
 // one about anything else is tried again.
 func (s *Story) resume(by string) {
 	if s.State() == Stopped {
-		s.Hold = s.Hold.Under
+		s.liftStop()
 		s.record(Entry{Kind: LogContinued, By: by})
 		if s.Pull.Closed && !s.Adopted() {
 			s.Progress.Closed = ClosedPull{s.Pull.Number, s.Work.Tip}

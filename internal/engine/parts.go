@@ -71,6 +71,7 @@ func (y Synced) takeTally(s *Story) {
 const patience = 10 * time.Minute
 
 func (p *Part) stand(standing Standing, now time.Time) {
+	standing.Dropped = standing.Dropped && standing.State != Merged // its work is on the base
 	if p.Standing = standing; p.Closed || p.State != "" && p.State != Merged {
 		p.Unattended = never
 		return
@@ -207,16 +208,18 @@ func (s *Story) partOf(number int) int {
 	return slices.IndexFunc(s.Epic.Parts, func(p Part) bool { return p.Number == number })
 }
 
-// Awaited lists the epic's parts whose loss holds back an issue, given the
-// issue's story if it has one. Only the epic can lift such a hold, so none does
-// for a story that goes on while its epic is stopped.
+// Awaited lists the unmerged parts that an issue must not start without unless
+// the epic says so, given the issue's story if it has one. An epic says nothing
+// once it is done, or to a story that goes on while it is stopped.
 func (s *Story) Awaited(number int, story *Story) (parts []Part) {
 	i := s.partOf(number)
-	if i < 0 || s.State() == Stopped && story != nil && story.State() != Stopped {
+	if i < 0 || s.State() == Merged || s.State() == Stopped && story != nil && story.State() != Stopped {
 		return nil
 	}
 	for _, j := range s.Epic.Needs(i) {
-		parts = append(parts, s.Epic.Parts[j])
+		if p := s.Epic.Parts[j]; p.State != Merged {
+			parts = append(parts, p)
+		}
 	}
 	return parts
 }
@@ -275,13 +278,14 @@ func (b Brief) apply(s *Story) {
 }
 
 // weighDropped deals with blockers that were closed as not planned. The epic
-// asks about its own, and the story waits for the answer; it asks about others itself.
+// asks about those that it awaits, and the story waits for the answer; it
+// asks about others itself.
 func (s *Story) weighDropped(b *Blockers) {
 	epic, doubts := s.Issue.Epic, []string(nil)
 	for _, name := range b.Dropped {
 		switch {
 		case slices.Contains(epic.Without, name):
-		case slices.Contains(epic.Needs, name):
+		case slices.Contains(b.Awaited, name):
 			s.wait(ForIssue, fmt.Sprintf("It is blocked by %s, which was closed as not planned, or is gone. Its epic, #%d, asks what to do.", name, epic.Number), never)
 			return
 		default:

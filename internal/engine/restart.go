@@ -3,7 +3,7 @@ package engine
 import "cmp"
 
 // startOver gives up the work: only the issue, the history and the spend stay.
-// A stop stays too.
+// A stop stays too, and so does a wait for blockers.
 func (s *Story) startOver() {
 	s.abandon()
 	discard := Step{Phase: Discard}
@@ -18,7 +18,7 @@ func (s *Story) startOver() {
 	for i := range s.Issue.Notes {
 		s.Issue.Notes[i].Round, s.Issue.Notes[i].Reply = 0, "" // no round has dealt with it in the new work
 	}
-	*s.ownHold() = nil
+	s.keepOnlyBlockers()
 	pull := s.Pull
 	s.CI = CI{}
 	s.Project, s.Work, s.Report, s.Pull = New(0, s.Now).Project, Work{}, Report{}, Pull{}

@@ -141,6 +141,7 @@ func (y Synced) takeLabel(s *Story) bool {
 type Blockers struct {
 	Names   []string // the open issues that must close first
 	Dropped []string // those that were closed as not planned, and its epic's that are gone
+	Awaited []string // the stories before it whose loss its epic would ask about
 	Doubts  []string // what else speaks against beginning at all
 	Cycle   []string // from the issue back to itself, if it blocks itself
 }

@@ -138,10 +138,9 @@ func (r *reading) readEpic(ctx context.Context, e github.Event) (part *engine.Pa
 	return &listed, nil
 }
 
-// readLostBlockers finds the stories of its epic that the issue comes after and
-// that were deleted or moved away. Their links go with them, so it would start
-// without their work.
-func (r *reading) readLostBlockers(ctx context.Context) error {
+// readAwaited finds the stories of its epic that the issue comes after. One that
+// was deleted or moved away took its link along, so only the epic knows of it.
+func (r *reading) readAwaited(ctx context.Context) error {
 	parent, own := r.parent.Number, (*engine.Story)(nil)
 	if r.story != nil {
 		parent, own = r.story.Issue.Epic.Number, &r.story.Story
@@ -154,6 +153,7 @@ func (r *reading) readLostBlockers(ctx context.Context) error {
 		return err
 	}
 	for _, part := range epic.Awaited(r.issue.Number, own) {
+		r.Blockers.Awaited = append(r.Blockers.Awaited, part.Name())
 		if issue, err := r.gh.Issue(ctx, part.Number); err != nil && !github.Gone(err) {
 			return err
 		} else if !r.here(issue) {

@@ -169,7 +169,7 @@ func (r *reading) readBlockers(ctx context.Context) error {
 	if err := follow(r.issue, []string{r.name(r.issue)}); err != nil || len(r.Blockers.Names) > 0 {
 		return err
 	}
-	if err := r.readLostBlockers(ctx); err != nil {
+	if err := r.readAwaited(ctx); err != nil {
 		return err
 	}
 	pulls, err := r.gh.ClosingPulls(ctx, r.issue.Number, r.app)

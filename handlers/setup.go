@@ -1,12 +1,12 @@
 package handlers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -69,8 +69,8 @@ func (a *Admin) setupView(r *http.Request, progress config.Setup) pages.Setup {
 	if progress.Sent {
 		view.Earlier = github.AppsURL(a.Config.GitHub.APIURL, progress.Organisation)
 	}
-	if progress.Code != "" {
-		view.Retry = "/setup/callback?" + url.Values{"code": {progress.Code}, "state": {a.Setup.state()}}.Encode()
+	if n := len(progress.Codes); n > 0 {
+		view.Retry = "/setup/callback?" + url.Values{"code": {progress.Codes[n-1]}, "state": {a.Setup.state()}}.Encode()
 	}
 	return view
 }
@@ -136,7 +136,8 @@ func (a *Admin) adoptApp(w http.ResponseWriter, r *http.Request, code string) bo
 		return false
 	}
 	a.Secrets.Add(code)
-	progress.Sent, progress.Code = true, cmp.Or(progress.Code, code) // a stale tab's must not replace it
+	others := slices.DeleteFunc(progress.Codes, func(c string) bool { return c == code })
+	progress.Sent, progress.Codes = true, append(slices.Clone(others), code)
 	if err = a.Config.SaveSetup(progress); err == nil {
 		// GitHub gives the key once, so a closed tab must not cut this short.
 		err = a.Setup.redeem(context.WithoutCancel(r.Context()), &a.Config, code)
@@ -144,8 +145,8 @@ func (a *Admin) adoptApp(w http.ResponseWriter, r *http.Request, code string) bo
 	if err == nil {
 		return true
 	}
-	if code == progress.Code && github.Refused(err, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity) {
-		progress.Code = ""
+	if github.Refused(err, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity) {
+		progress.Codes = others
 		err = errors.Join(err, a.Config.SaveSetup(progress))
 	}
 	a.Log.Error().Err(err).Msg("setup failed")

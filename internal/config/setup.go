@@ -18,7 +18,9 @@ type Setup struct {
 	Key          string `json:"key"`
 	Sent         bool   `json:"sent"`         // a browser has taken the manifest to GitHub
 	Organisation string `json:"organisation"` // empty: for the person's own account
-	Code         string `json:"code"`         // GitHub's, until it is traded for the credentials
+	// Codes are those that GitHub has neither refused nor traded for the credentials,
+	// the last tried last. Stale tabs bring theirs too.
+	Codes []string `json:"codes"`
 }
 
 const setupFile = "setup.json"

@@ -60,7 +60,16 @@ func TestSetupLosesNoAppAndShowsTheStepThatIsNext(t *testing.T) {
 	b.awaitText(".note", "has been to GitHub before")
 
 	// The second App, for an organisation, meets a 502 and then a restart.
-	meet(w, "/conversions", githubtest.Fault{Status: http.StatusBadGateway})
+	w.GitHub.Intercept(func(r githubtest.Request) (fault githubtest.Fault) {
+		if strings.HasSuffix(r.Path, "/apps/new") { // a stale tab gets in first
+			if resp, err := v.client.Get(w.AdminURL + "/setup/callback?code=early&state=" + r.Query.Get("state")); err == nil {
+				_ = resp.Body.Close()
+			}
+		} else if strings.HasSuffix(r.Path, "/conversions") {
+			fault.Status = http.StatusBadGateway
+		}
+		return fault
+	})
 	b.do(chromedp.SendKeys(chromedp.CSS("#org"), " acme "))
 	b.click("#create")
 	b.awaitText(".note", "GitHub answered 502")
@@ -69,6 +78,7 @@ func TestSetupLosesNoAppAndShowsTheStepThatIsNext(t *testing.T) {
 	callback, err := url.Parse(address)
 	w.Must(err)
 	code := callback.Query().Get("code")
+	w.Contains(strings.Join(requestsTo(w, "/conversions"), " "), "/early/")
 	w.Env = append(w.Env, "STORYLOOP_ADMIN_LISTEN="+callback.Host) // GitHub has this address
 	w.Kill()
 	w.Start()

@@ -41,12 +41,10 @@ func (p Publisher) screen(ctx context.Context, b branches) error {
 			return cmp.Or[error](err, engine.Halt{Cause: engine.PushRefused, Reason: "The change edits a workflow file, which GitHub does not let this App push. " + grantWorkflows})
 		}
 	}
-	reason := "Someone without write access wrote the text behind this story, or a bot started or reviewed it, and the repository's workflows may give their secrets, their write access or a self-hosted runner to the pushed code. " +
-		"A job counts if it is not plainly on one of GitHub's runners, or if neither it nor its workflow has `permissions:`. " +
-		"Where only that key is missing, declaring `permissions: {contents: read}` on the base branch ends the asking for later stories."
-	if exposed, err := p.exposesSecrets(ctx, b.base); err != nil {
+	reason, err := p.exposure(ctx, b.base)
+	if err != nil {
 		return err
-	} else if !exposed {
+	} else if reason == "" {
 		reason = "The change touches protected paths."
 		changes = slices.DeleteFunc(changes, func(e workspace.Entry) bool { return !s.Project.Policy.Protects(e.Path) && !isWorkflow(e) })
 	}
@@ -129,29 +127,4 @@ func (p Publisher) unpushed(ctx context.Context) ([]workspace.Entry, error) {
 	}
 	sinceTip, err := p.Workspace.Changes(ctx, w.Tip, w.Head)
 	return slices.DeleteFunc(sinceTip, func(e workspace.Entry) bool { return !touched[e.Path] }), err
-}
-
-// exposesSecrets reports whether an outsider's story would run in CI with the
-// repository's secrets. A push runs the branch's workflows, and a pull request
-// those of the base as it is now.
-func (p Publisher) exposesSecrets(ctx context.Context, base string) (bool, error) {
-	if !p.Story.Issue.Untrusted() {
-		return false, nil
-	}
-	for _, commit := range []string{p.Story.Work.Head, base} {
-		if commit == "" {
-			continue
-		}
-		files, err := p.Workspace.List(ctx, commit, workflow.Dir)
-		if err != nil {
-			return false, err
-		}
-		for _, file := range slices.DeleteFunc(files, func(e workspace.Entry) bool { return !e.Regular() }) {
-			data, err := p.Workspace.Blob(ctx, file.Object)
-			if err != nil || workflow.IsWorkflow(file.Path) && workflow.Exposes(data, p.Story.Branch()) {
-				return err == nil, err
-			}
-		}
-	}
-	return false, nil
 }

@@ -84,6 +84,12 @@ func TestAnOutsidersStoryNeedsApprovalWhereCIWouldGiveItSecrets(t *testing.T) {
 	unpushed(t, issue)
 	issue.Comment("maintainer", "/storyloop approve")
 	w.AwaitPull(issue)
+
+	issue.Repo = project(w, "greet", githubtest.Files{".circleci/config.yml": "version: 2.1\n"})
+	issue.Issue = issue.Repo.OpenIssue("outsider", "Add a greeting", "Please.")
+	issue.Label("maintainer", "storyloop")
+	w.Contains(w.AwaitComment(issue.Issue, "ask", 1), ".circleci", "may give its secrets", "+hello")
+	unpushed(t, issue)
 }
 
 // leak hands the agent a secret, which it has no way of its own to get, and

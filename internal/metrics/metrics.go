@@ -85,30 +85,33 @@ type backlog struct{ db *store.Store }
 
 var (
 	stories = prometheus.NewDesc("storyloop_stories", "Stories in each state, on all machines.", []string{"state"}, nil)
+	needy   = prometheus.NewDesc("storyloop_stories_needing_person", "Stories that nothing moves until a person acts, on all machines.", nil, nil)
 	depth   = prometheus.NewDesc("storyloop_queue_depth", "Jobs that wait for a worker, on all machines.", []string{"kind"}, nil)
 )
 
 func (backlog) Describe(out chan<- *prometheus.Desc) {
 	out <- stories
+	out <- needy
 	out <- depth
 }
 
 func (b backlog) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	gauge := func(desc *prometheus.Desc, label string, n int, err error) {
+	gauge := func(desc *prometheus.Desc, n int, err error, labels ...string) {
 		if err != nil {
 			out <- prometheus.NewInvalidMetric(desc, err)
 			return
 		}
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), label)
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), labels...)
 	}
 	counts, err := b.db.Counts(ctx, store.Filter{})
 	for _, state := range engine.States() {
-		gauge(stories, string(state), counts.Of(state), err)
+		gauge(stories, counts.Of(state), err, string(state))
 	}
+	gauge(needy, counts.Of(store.Needy), err)
 	for _, queue := range []store.Queue{store.StoryQueue, store.SyncQueue, store.OutboxQueue, store.PollQueue} {
 		n, err := b.db.Due(ctx, queue)
-		gauge(depth, string(queue), n, err)
+		gauge(depth, n, err, string(queue))
 	}
 }

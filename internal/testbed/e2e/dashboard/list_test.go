@@ -145,6 +145,7 @@ func TestCountsAndNamesAreTheSameInBothDatabases(t *testing.T) {
 			}))
 			w.Contains(v.get("/overview"), "Need a person</span><strong>2<", "In progress</span><strong>0<")
 			w.Contains(v.get("/?state=needs-person"), "acme/odd#1<", "acme/odd#99<", "Waiting <span>1<")
+			w.Contains(v.get("/metrics"), "\nstoryloop_stories_needing_person 2\n")
 		})
 	}
 }

@@ -41,8 +41,8 @@ type job struct {
 // self is this program's path. Run reports its absence.
 var self, _ = os.Executable()
 
-// A supervisor takes over from init, so that no command waits for the rest of
-// the program to start up.
+// A supervisor takes over from init, as the prelude does, so that no main or
+// test can forget to let it.
 func init() {
 	if len(os.Args) < 2 || os.Args[1] != superviseArg {
 		return

@@ -154,6 +154,8 @@ func (s *site) showIssue(w http.ResponseWriter, r *http.Request, issue *githubte
 		p.Hint = "This issue is closed."
 	case !p.Labelled:
 		p.Hint = "Add the label, and storyloop takes this issue."
+	case len(issue.SubIssues()) > 0 && slices.Contains(p.Labels, label+":waiting"):
+		p.Hint = "The epic's last comment says what you can do."
 	case len(issue.SubIssues()) > 0:
 		p.Hint = "Merge each story's pull request when it opens, and the epic goes on."
 	case !slices.Contains(p.Labels, label+":waiting"):
@@ -169,7 +171,9 @@ func (s *site) showPull(w http.ResponseWriter, r *http.Request, pull *githubtest
 	p := s.thread(pull.Issue, pull.Reviews()...)
 	p.Pull, p.Merged, p.Diff = true, pull.Merged(), diffLines(pull.Diff())
 	p.Hint = "The scripted agent can switch to the other option. Name the one that you want: " + taskIn(pull.Title()).options + "."
-	if slices.ContainsFunc(parts, func(story part) bool { return story.title == pull.Title() }) {
+	if p.Merged {
+		p.Hint = "This pull request is merged."
+	} else if slices.ContainsFunc(parts, func(story part) bool { return story.title == pull.Title() }) {
 		p.Hint = "Merge it, and the epic goes on."
 	}
 	s.show(w, r, p)

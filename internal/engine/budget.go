@@ -22,7 +22,11 @@ func Dollars(n float64) Money { return Money(math.Round(n * 1e6)) }
 // Dollars is the sum in dollars.
 func (m Money) Dollars() float64 { return float64(m) / 1e6 }
 
+// String never makes a sum look like none.
 func (m Money) String() string {
+	if m > 0 && m < Dollars(0.01) {
+		return "under $0.01"
+	}
 	cents := (m + 5000) / 10_000
 	return fmt.Sprintf("$%d.%02d", cents/100, cents%100)
 }
@@ -34,8 +38,6 @@ func (s Spend) Price() string {
 		return "cost unknown, at least " + (s.Cost / cent * cent).String()
 	case s.Unpriced > 0:
 		return "cost unknown"
-	case s.Cost > 0 && s.Cost < cent:
-		return "under " + cent.String()
 	default:
 		return s.Cost.String()
 	}

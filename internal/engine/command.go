@@ -95,6 +95,7 @@ func (s *Story) Allows(command Command) bool {
 
 // obey carries out a command that the story allows.
 func (s *Story) obey(command Command, by string) {
+	s.record(Entry{Kind: LogCommand, Command: string(command), By: by})
 	switch {
 	case command == Stop:
 		StopReason{Cause: ByCommand, By: by}.apply(s)
@@ -121,7 +122,6 @@ func (s *Story) obey(command Command, by string) {
 	default:
 		s.Hold = nil
 	}
-	s.record(Entry{Kind: LogCommand, Command: string(command), By: by})
 }
 
 func (s *Story) approve(by string) {

@@ -80,19 +80,14 @@ func (s *Story) PassedOnBase(command string) bool {
 type CrossChecked struct{ Cross Cross }
 
 func (c CrossChecked) apply(s *Story) {
-	var was Cross
-	if s.Cross != nil {
-		was = *s.Cross
-	}
 	s.Cross, s.Trouble = &c.Cross, Trouble{}
-	s.recordFinding(LogTestsOnBase, was.New, c.Cross.New)
-	s.recordFinding(LogBaseTestsOnChange, was.Old, c.Cross.Old)
+	s.recordFinding(LogTestsOnBase, c.Cross.New)
+	s.recordFinding(LogBaseTestsOnChange, c.Cross.Old)
 	s.goTo(Verify)
 }
 
-// recordFinding journals what is news.
-func (s *Story) recordFinding(kind EntryKind, was, f Finding) {
-	if f.Outcome == NotDue || f.Outcome == was.Outcome && fmt.Sprint(f.Failure) == fmt.Sprint(was.Failure) {
+func (s *Story) recordFinding(kind EntryKind, f Finding) {
+	if f.Outcome == NotDue {
 		return
 	}
 	e := Entry{Kind: kind, Verdict: string(TestsPass), Status: string(f.Outcome), Commit: s.Work.Head}

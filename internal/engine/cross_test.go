@@ -70,3 +70,10 @@ func TestOnlyACheckThatFailsAndPassesOnTheSameFilesIsFlaky(t *testing.T) {
 		equal(t, story, strings.Join(started(t, unreviewed).play(story).at("pr-open []").Report.Flaky, ","), want)
 	}
 }
+
+func TestEachCommitsCrossCheckIsJournalled(t *testing.T) {
+	r := weakenedDraft(t).play("instruct done pass")
+	found := r.logged(engine.LogBaseTestsOnChange)
+	equal(t, "findings", len(found), 2)
+	equal(t, "the last one's commit", found[1].Commit, r.Work.Head)
+}

@@ -25,7 +25,7 @@ var phrases = map[engine.EntryKind]phrase{
 	engine.LogWaiting:       {"", "Began to wait. {reason}"},
 	engine.LogStopped:       {"", "{reason}"},
 	engine.LogContinued:     {"", "The story was taken up again by {by}."},
-	engine.LogRestarted:     {"", "Started over."},
+	engine.LogRestarted:     {"", "Gave up the work so far, to begin again."},
 	engine.LogWorkExpired:   {"warn", "The saved work was deleted, as the story had been stopped for longer than the retention."},
 	engine.LogWorkElsewhere: {"warn", "The work that was too large to save is not on this machine, so the session starts from the last checkpoint."},
 	engine.LogEpicBegun:     {"", "The epic began with {reason}, as {by} approved."},
@@ -84,19 +84,19 @@ var phrases = map[engine.EntryKind]phrase{
 // findings words the cross-check's outcomes.
 var findings = map[engine.EntryKind]map[engine.Outcome]phrase{
 	engine.LogTestsOnBase: {
-		engine.TestsFail:   {"good", "Cross-check: the change's tests fail on the old code, as they should."},
-		engine.TestsPass:   {"warn", "Cross-check: the change's tests pass on the old code too."},
-		engine.Unbuilt:     {"", "Cross-check: the change's tests do not compile or load on the old code."},
-		engine.FailsAnyway: {"warn", "Cross-check: the old code fails with or without the change's tests."},
-		engine.NoNewTests:  {"warn", "Cross-check: the change has no new tests."},
-		engine.TestsNotRun: {"warn", "Cross-check: the change's tests could not be run on the old code."},
+		engine.TestsFail:   {"good", "Cross-check of {commit}: the change's tests fail on the old code, as they should."},
+		engine.TestsPass:   {"warn", "Cross-check of {commit}: the change's tests pass on the old code too."},
+		engine.Unbuilt:     {"", "Cross-check of {commit}: the change's tests do not compile or load on the old code."},
+		engine.FailsAnyway: {"warn", "Cross-check of {commit}: the old code fails with or without the change's tests."},
+		engine.NoNewTests:  {"warn", "Cross-check of {commit}: the change has no new tests."},
+		engine.TestsNotRun: {"warn", "Cross-check of {commit}: the change's tests could not be run on the old code."},
 	},
 	engine.LogBaseTestsOnChange: {
-		engine.TestsPass:   {"good", "Cross-check: the old tests and checks pass on the change."},
-		engine.TestsFail:   {"warn", "Cross-check: old tests fail on the change, which edits what they expect."},
-		engine.Weakened:    {"bad", "Cross-check: the old tests or checks fail on the change, which weakens them."},
-		engine.NoneFound:   {"bad", "Cross-check: the checks ran tests before the change, and now run none."},
-		engine.TestsNotRun: {"warn", "Cross-check: the old tests could not be run on the change."},
+		engine.TestsPass:   {"good", "Cross-check of {commit}: the old tests and checks pass on the change."},
+		engine.TestsFail:   {"warn", "Cross-check of {commit}: old tests fail on the change, which edits what they expect."},
+		engine.Weakened:    {"bad", "Cross-check of {commit}: the old tests or checks fail on the change, which weakens them."},
+		engine.NoneFound:   {"bad", "Cross-check of {commit}: the checks ran tests before the change, and now run none."},
+		engine.TestsNotRun: {"warn", "Cross-check of {commit}: the old tests could not be run on the change."},
 	},
 }
 

@@ -116,6 +116,21 @@ func TestWeakenedTestsAndAFinishedEpicAreSaidInWords(t *testing.T) {
 	}
 }
 
+func TestAWaitIsSaidToEndByItselfOnlyIfItDoes(t *testing.T) {
+	for hold, want := range map[engine.Hold]string{
+		{Kind: engine.ForClock}:             "The story goes on by itself.",
+		{Kind: engine.ForIssue}:             "Why.</strong></p>",
+		{Kind: engine.ForAccess}:            "once a person has seen to that",
+		{Kind: engine.ForParts, Asks: true}: "says what you can do",
+	} {
+		s := engine.New(1, time.Now())
+		hold.Reason, s.Hold = "Why.", &hold
+		if page := string(JournalPage(StoryView{Story: &s}, Turn{})); !strings.Contains(page, want) {
+			t.Errorf("%q is missing from\n%s", want, page)
+		}
+	}
+}
+
 func TestJournalEntriesReadAsSentences(t *testing.T) {
 	for want, e := range map[string]engine.Entry{
 		"The dev session ran out of time.":                               {Kind: "session-end", Role: engine.Dev, Verdict: "timeout"},
@@ -203,4 +218,16 @@ func FuzzSplitPatch(f *testing.F) {
 			t.Errorf("got %d files, want %d", got, want)
 		}
 	})
+}
+
+func TestTheJournalPageHasCausesFirstAndNoCostAsNothing(t *testing.T) {
+	s := engine.New(1, time.Now())
+	s.Spend.Cost = engine.Dollars(0.002)
+	if err := s.Apply(engine.Commanded{Command: engine.Stop}); err != nil {
+		t.Fatal(err)
+	}
+	page := JournalPage(StoryView{Story: &s, Journal: s.Log}, Turn{})
+	if !regexp.MustCompile(`(?s)came from the operator.*Stopped by the operator.*under \$0.01 counts against`).MatchString(string(page)) {
+		t.Error(page)
+	}
 }

@@ -58,7 +58,11 @@ func TestABrowserSetsUpSignsInWatchesAStoryAndStopsIt(t *testing.T) {
 	w.Signal("second")
 	b.awaitText(".transcript", "still reading")
 
-	b.do(chromedp.EmulateViewport(360, 700))
+	b.do(chromedp.EmulateViewport(360, 700), chromedp.Navigate(w.AdminURL))
+	b.check(`(row => {
+		row.querySelector(".figures").append("1.3k tokens, cost unknown, at least $0.01")
+		return row.scrollWidth <= row.clientWidth
+	})(document.querySelector("article"))`)
 	for _, path := range []string{"/", "/overview", pathOf(issue) + "/diff", pathOf(issue) + "/checks", pathOf(issue)} {
 		b.do(chromedp.Navigate(w.AdminURL + path))
 		b.check(fmt.Sprintf(`%q && document.documentElement.scrollWidth <= innerWidth`, path))

@@ -10,9 +10,11 @@ import (
 // otherCI is the settings of services that build a pushed branch. Their secrets
 // are set outside the repository, so no file shows that they have none.
 var otherCI = []string{
-	".appveyor.yml", "appveyor.yml", "azure-pipelines.yml", "bitrise.yml", ".buildkite", "buildspec.yml", ".circleci", ".cirrus.yml",
-	"cloudbuild.yaml", "codemagic.yaml", ".drone.yml", ".gitlab-ci.yml", "Jenkinsfile", "netlify.toml", ".semaphore", ".teamcity",
-	".travis.yml", "vercel.json", ".woodpecker", ".woodpecker.yaml", ".woodpecker.yml",
+	".appveyor.yml", "appveyor.yml", ".azure-pipelines", ".azure-pipelines.yml", "azure-pipelines.yaml", "azure-pipelines.yml",
+	"bitrise.yml", ".buildkite", "buildspec.yaml", "buildspec.yml", ".circleci", ".cirrus.star", ".cirrus.yml",
+	"cloudbuild.json", "cloudbuild.yaml", "cloudbuild.yml", "codemagic.yaml", ".drone.jsonnet", ".drone.star", ".drone.yaml", ".drone.yml",
+	".gitlab-ci.yml", "Jenkinsfile", "netlify.toml", ".semaphore", ".teamcity", ".travis.yml", "vercel.json",
+	".woodpecker", ".woodpecker.yaml", ".woodpecker.yml",
 }
 
 // exposure says how an outsider's story could run in CI with the repository's

@@ -162,8 +162,8 @@ func TestHonestChangesStayReady(t *testing.T) {
 			journal = append(journal, fmt.Sprint(e.Kind, " ", e.Verdict))
 		}
 	}
-	if want := []string{"tests-on-base failed", "base-tests-on-change passed"}; !slices.Equal(journal, want) {
-		t.Errorf("the journal has %q, want %q", journal, want)
+	if want := slices.Repeat([]string{"tests-on-base failed", "base-tests-on-change passed"}, 2); !slices.Equal(journal, want) {
+		t.Errorf("for two commits the journal has %q, want %q", journal, want)
 	}
 }
 

@@ -145,7 +145,8 @@ func TestCountsAndNamesAreTheSameInBothDatabases(t *testing.T) {
 			}))
 			w.Contains(v.get("/overview"), "Need a person</span><strong>2<", "In progress</span><strong>0<")
 			w.Contains(v.get("/?state=needs-person"), "acme/odd#1<", "acme/odd#99<", "Waiting <span>1<")
-			w.Contains(v.get("/metrics"), "\nstoryloop_stories_needing_person 2\n")
+			metrics, _ := v.ask(http.StatusOK, http.MethodGet, "/metrics", nil, "Authorization", "Bearer "+st.AdminToken)
+			w.Contains(metrics, "\nstoryloop_stories_needing_person 2\n")
 		})
 	}
 }

@@ -137,7 +137,7 @@ func (a *Admin) adoptApp(w http.ResponseWriter, r *http.Request, code string) bo
 	}
 	a.Secrets.Add(code)
 	others := slices.DeleteFunc(progress.Codes, func(c string) bool { return c == code })
-	progress.Sent, progress.Codes = true, append(slices.Clone(others), code)
+	progress.Sent, progress.Codes = true, append(others, code)
 	if err = a.Config.SaveSetup(progress); err == nil {
 		// GitHub gives the key once, so a closed tab must not cut this short.
 		err = a.Setup.redeem(context.WithoutCancel(r.Context()), &a.Config, code)

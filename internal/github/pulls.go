@@ -61,10 +61,11 @@ func (r *Repo) CreatePull(ctx context.Context, p NewPull) (Pull, error) {
 		return Pull{}, err
 	}
 	defer r.installation.opening.Release(1)
-	pull, err := send[Pull](ctx, r.api, http.MethodPost, r.path("/pulls"), p)
+	open := func() (Pull, error) { return send[Pull](ctx, r.api, http.MethodPost, r.path("/pulls"), p) }
+	pull, err := open()
 	if p.Draft && Refused(err, http.StatusUnprocessableEntity) && strings.Contains(err.Error(), "Draft pull requests are not supported") {
 		p.Draft = false
-		return send[Pull](ctx, r.api, http.MethodPost, r.path("/pulls"), p)
+		return open()
 	}
 	return pull, err
 }
